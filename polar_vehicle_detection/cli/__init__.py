@@ -1,0 +1,1 @@
+"""The `pvd` command: one file for each verb."""

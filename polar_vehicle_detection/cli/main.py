@@ -1,0 +1,39 @@
+"""The `pvd` command. Errors and interrupts are handled here, once.
+
+Each verb's module holds a click command named `command`, and imports its heavy libraries only
+when it runs, so that `--help` is instant.
+"""
+
+import importlib
+import logging
+import signal
+import sys
+
+import click
+
+from polar_vehicle_detection import __version__
+from polar_vehicle_detection.errors import InputError
+
+VERBS = [
+    "calibrate",
+]
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__)
+def pvd() -> None:
+    """Find, classify and track vehicles with polarimetric, thermal and visible cameras."""
+
+
+for verb in VERBS:
+    pvd.add_command(importlib.import_module(f"{__package__}.{verb}").command, verb)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    # As an interrupt, termination unwinds the stack, which completes the output files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        pvd(prog_name="pvd")
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,12 @@
+"""Options that several verbs share."""
+
+from pathlib import Path
+
+import click
+
+EXISTING = click.Path(exists=True, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")

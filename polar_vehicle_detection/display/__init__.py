@@ -1,0 +1,1 @@
+"""Overlay, plan view, markers and report."""

@@ -1,0 +1,1 @@
+"""Cameras, registration, range and geodesy."""

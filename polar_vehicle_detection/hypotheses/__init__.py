@@ -1,0 +1,1 @@
+"""The cues and their fusion."""

@@ -1,0 +1,1 @@
+"""Cameras, bags, folders, videos, labels and result files."""

@@ -1,0 +1,1 @@
+"""The rig file, the graph of stages, and pairing by time."""

@@ -1,0 +1,1 @@
+"""Finding vehicles in a frame, and telling their type."""

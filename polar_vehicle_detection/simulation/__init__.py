@@ -1,0 +1,1 @@
+"""Physically based scenes, seen by simulated cameras."""

@@ -1,0 +1,153 @@
+"""The data that stages take and return. Each item carries the stamp of its image or measurement.
+
+Boxes are rows of x1, y1, x2, y2, where pixel i spans i to i + 1.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+
+NS_PER_S = 1_000_000_000
+VEHICLE_TYPES = ("car", "suv", "lgv", "hgv")
+UNKNOWN_TYPE = "unknown"
+MIN_TYPE_PROBABILITY = 0.6
+# A cue marks the pixels whose confidence is at least this.
+MARKED = 128
+
+
+def type_name(probabilities: np.ndarray) -> str:
+    """Return the likeliest of `VEHICLE_TYPES`, or `unknown` if none is likely enough."""
+    best = int(np.argmax(probabilities))
+    return VEHICLE_TYPES[best] if probabilities[best] >= MIN_TYPE_PROBABILITY else UNKNOWN_TYPE
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture as the camera gave it: (H, W), or (H, W, 3) BGR. Stages get finite grey ones."""
+
+    stamp_ns: int
+    pixels: np.ndarray
+    file_name: str = ""
+
+
+@dataclass(frozen=True)
+class StokesFrame:
+    """Float32 Stokes planes at the mosaic's size, with the 1-sigma noise of Q and U."""
+
+    stamp_ns: int
+    i: np.ndarray
+    q: np.ndarray
+    u: np.ndarray
+    valid: np.ndarray
+    noise: np.ndarray  # may be coarser than the planes; it spans the same picture
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One cue's opinion of one frame, or the fusion of several."""
+
+    stamp_ns: int
+    cue: str
+    image_size: tuple[int, int]  # width and height of the camera's full-resolution frame
+    confidence: np.ndarray  # uint8; may be coarser than the frame, which it spans
+    regions: np.ndarray = field(default_factory=lambda: np.empty((0, 4)))
+    region_scores: np.ndarray = field(default_factory=lambda: np.empty(0))
+    trust: float = 1.0  # how well the cue can judge this frame, 0 to 1
+    blind_reason: str = ""  # why it abstains; empty if it could judge
+    live_cues: tuple[str, ...] = ()  # fused only: the cues that took part
+    # Fused only: uint8 at the size of `confidence`; bit k is set where live_cues[k] marks.
+    support: np.ndarray | None = None
+
+    @classmethod
+    def blind(
+        cls, stamp_ns: int, cue: str, image_size: tuple[int, int], reason: str
+    ) -> "Hypothesis":
+        confidence = np.zeros((1, 1), np.uint8)
+        return cls(stamp_ns, cue, image_size, confidence, trust=0.0, blind_reason=reason)
+
+    @property
+    def alive(self) -> bool:
+        return not self.blind_reason
+
+    def full_confidence(self) -> np.ndarray:
+        return cv2.resize(self.confidence, self.image_size, interpolation=cv2.INTER_LINEAR)
+
+    def mask(self) -> np.ndarray:
+        """Return the marked pixels, at full resolution."""
+        return self.full_confidence() >= MARKED
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The vehicles of one frame, in the primary camera's pixels."""
+
+    stamp_ns: int
+    image_size: tuple[int, int] | None  # width and height; unknown for boxes from a file
+    boxes: np.ndarray  # (N, 4) float64
+    scores: np.ndarray  # (N,) 0 to 1
+    type_probabilities: np.ndarray  # (N, 4) over VEHICLE_TYPES; uniform where nothing is known
+    supporting_cues: tuple[tuple[str, ...], ...]  # for each box
+    live_cues: tuple[str, ...] = ()
+    blind: bool = False  # the frame could not be judged, so no boxes does not mean no vehicles
+
+
+@dataclass(frozen=True)
+class Track:
+    """One vehicle. Its 3D fields are in the base frame, and None without intrinsics."""
+
+    id: int
+    box: np.ndarray
+    score: float
+    type_probabilities: np.ndarray
+    seconds_unseen: float  # 0 if it was detected in this frame
+    position_m: np.ndarray | None = None  # the centre of its footprint
+    velocity_mps: np.ndarray | None = None
+    covariance: np.ndarray | None = None  # 6x6, of position then velocity
+    size_m: np.ndarray | None = None  # length, width, height
+    heading_rad: float | None = None
+    range_sigma_m: float | None = None
+    geographic: tuple[float, float, float] | None = None  # latitude, longitude, altitude
+
+    @property
+    def type(self) -> str:
+        return type_name(self.type_probabilities)
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """The confirmed tracks at one frame."""
+
+    stamp_ns: int
+    tracks: tuple[Track, ...]
+    velocity_over_ground: bool  # else it is relative to the platform
+    live_cues: tuple[str, ...] = ()
+    blind: bool = False
+
+
+@dataclass(frozen=True)
+class Odometry:
+    """The base frame's pose in a fixed frame, and its velocity along its own axes."""
+
+    stamp_ns: int
+    pose: np.ndarray  # 4x4, fixed from base
+    velocity_mps: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    turn_rate_radps: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    def at(self, stamp_ns: int) -> "Odometry":
+        """Carry the pose to a nearby time."""
+        interval_s = (stamp_ns - self.stamp_ns) / NS_PER_S
+        step = np.eye(4)
+        step[:3, :3] = cv2.Rodrigues(self.turn_rate_radps * interval_s)[0]
+        step[:3, 3] = self.velocity_mps * interval_s
+        return replace(self, stamp_ns=stamp_ns, pose=self.pose @ step)
+
+
+@dataclass(frozen=True)
+class Fix:
+    """The base frame's place on the WGS 84 ellipsoid."""
+
+    stamp_ns: int
+    latitude_deg: float
+    longitude_deg: float
+    altitude_m: float

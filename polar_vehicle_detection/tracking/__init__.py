@@ -1,0 +1,1 @@
+"""Association, filtering and track life."""

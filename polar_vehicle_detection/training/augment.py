@@ -1,0 +1,38 @@
+"""Grey-level changes that make one camera's pictures look like many cameras'."""
+
+import cv2
+import numpy as np
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
+def vary_camera(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Apply a random tone curve, polarity, sharpness and noise. Returns float32 of about 0 to 1."""
+    low, high = np.percentile(image[::4, ::4], (0.2, 99.8))
+    grey = np.clip((image.astype(np.float32) - low) / max(high - low, 1e-6), 0, 1.5)
+    grey = _vary_tones(grey.astype(np.float32), rng)
+    if rng.random() < 0.5:
+        grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.4, 1.5))
+    if rng.random() < 0.25:
+        grey += rng.uniform(0.5, 2) * (grey - cv2.GaussianBlur(grey, (0, 0), rng.uniform(1, 4)))
+    if rng.random() < 0.5:
+        noise = log_uniform(rng, 0.01, 0.12) * float(grey.std())
+        grey += noise * rng.standard_normal(grey.shape, np.float32)
+        grey += noise * rng.random() * rng.standard_normal(grey.shape[1], np.float32)
+    return 1 - grey if rng.random() < 0.5 else grey
+
+
+def _vary_tones(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    grey = cv2.pow(grey, log_uniform(rng, 0.45, 1.8))
+    choice = rng.random()
+    if choice < 0.2:
+        # A curve that folds back: what is bright in one band is often dark in another.
+        curve = np.interp(np.arange(256), np.linspace(0, 255, 4), rng.permutation(4) / 3)
+        return cv2.LUT(cv2.convertScaleAbs(grey, alpha=255), curve.astype(np.float32))
+    if choice < 0.35:
+        # The plateau equalisation that most thermal cameras apply to their 8-bit video.
+        equaliser = cv2.createCLAHE(rng.uniform(2, 6), (2, 2))
+        return equaliser.apply(cv2.convertScaleAbs(grey, alpha=255)).astype(np.float32) / 255
+    return grey
