@@ -1,0 +1,72 @@
+"""From a confidence map to scored boxes."""
+
+import cv2
+import numpy as np
+
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.stamped import MARKED, Hypothesis
+
+# A noisy threshold breaks into thousands of specks, which no later stage could use.
+MAX_REGIONS = 100
+MIN_SIDE_PX = 4
+
+
+def to_confidence(log_odds: np.ndarray) -> np.ndarray:
+    """Return 255 / (1 + exp(-log_odds)) as uint8, so that even odds or better are marked."""
+    return (128 + 127.5 * np.tanh(log_odds / 2)).astype(np.uint8)
+
+
+def cell_size(plane: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
+    """Return the factors that take a box in `plane`'s cells to the frame's pixels."""
+    return np.tile(np.divide(image_size, plane.shape[1::-1]), 2)
+
+
+def box_means(plane: np.ndarray, boxes: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
+    """Return the mean of a map that spans the frame, inside each box of the frame's pixels."""
+    height, width = plane.shape
+    cells = np.rint(boxes / cell_size(plane, image_size)).astype(int)
+    x1, y1 = np.clip(cells[:, :2], 0, (width - 1, height - 1)).T
+    x2, y2 = np.clip(cells[:, 2], x1 + 1, width), np.clip(cells[:, 3], y1 + 1, height)
+    sums = cv2.integral(plane, sdepth=cv2.CV_64F)
+    return (sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]) / ((x2 - x1) * (y2 - y1))
+
+
+def find_regions(
+    confidence: np.ndarray, image_size: tuple[int, int], level: int = MARKED
+) -> np.ndarray:
+    """Return the boxes of the connected areas at `level` or above, largest first."""
+    marks = (confidence >= level).view(np.uint8)
+    stats = cv2.connectedComponentsWithStats(marks, connectivity=8)[2][1:]
+    stats = stats[np.argsort(-stats[:, cv2.CC_STAT_AREA], kind="stable")]
+    boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
+    boxes = boxes * cell_size(confidence, image_size)
+    return boxes[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= MIN_SIDE_PX][:MAX_REGIONS]
+
+
+def best_distinct(boxes: np.ndarray, scores: np.ndarray, max_iou: float, count: int) -> np.ndarray:
+    """Return the indices of up to `count` boxes, best first, that overlap no better one kept."""
+    overlapping = iou(boxes, boxes) > max_iou
+    covered = np.zeros(len(boxes), bool)
+    kept: list[int] = []
+    for index in np.argsort(-scores, kind="stable"):
+        if not covered[index] and len(kept) < count:
+            kept.append(index)
+            covered |= overlapping[index]
+    return np.array(kept, int)
+
+
+def hypothesis_from_confidence(
+    stamp_ns: int,
+    cue: str,
+    image_size: tuple[int, int],
+    confidence: np.ndarray,
+    trust: float = 1.0,
+) -> Hypothesis:
+    """Return a cue's opinion, with a box round each marked area of its uint8 `confidence`.
+
+    A box's score is the mean confidence inside it, 0 to 1. The best come first.
+    """
+    boxes = find_regions(confidence, image_size)
+    scores = box_means(confidence, boxes, image_size) / 255
+    order = np.argsort(-scores, kind="stable")
+    return Hypothesis(stamp_ns, cue, image_size, confidence, boxes[order], scores[order], trust)
