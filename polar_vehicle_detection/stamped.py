@@ -4,6 +4,7 @@ Boxes are rows of x1, y1, x2, y2, where pixel i spans i to i + 1.
 """
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,6 +30,12 @@ class Frame:
     stamp_ns: int
     pixels: np.ndarray
     file_name: str = ""
+    fault: str = ""  # why it cannot be judged; empty for a good frame
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
 
 
 @dataclass(frozen=True)
@@ -151,3 +158,11 @@ class Fix:
     latitude_deg: float
     longitude_deg: float
     altitude_m: float
+
+
+@dataclass(frozen=True)
+class Markers:
+    """Drawings for rviz, each as the fields of a visualization_msgs/Marker."""
+
+    stamp_ns: int
+    markers: tuple[dict[str, Any], ...]

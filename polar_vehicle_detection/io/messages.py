@@ -1,0 +1,196 @@
+"""Stamped data as the fields of ROS messages, for the nodes and the bag writer alike.
+
+Fields are nested dictionaries and lists. A `Picture` stands for a sensor_msgs/Image.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.resources import PACKAGE
+from polar_vehicle_detection.stamped import (
+    NS_PER_S,
+    Detections,
+    Fix,
+    Frame,
+    Hypothesis,
+    Markers,
+    Odometry,
+    StokesFrame,
+    Track,
+    Tracks,
+    type_name,
+)
+
+Fields = dict[str, Any]
+NAMED_ENCODINGS = {"8UC1": "mono8", "16UC1": "mono16", "8UC3": "bgr8"}
+
+
+@dataclass(frozen=True)
+class Picture:
+    header: Fields
+    pixels: np.ndarray
+
+    @property
+    def encoding(self) -> str:
+        dtype, channels = self.pixels.dtype, np.atleast_3d(self.pixels).shape[2]
+        name = f"{8 * dtype.itemsize}{dtype.kind.upper().replace('I', 'S')}C{channels}"
+        return NAMED_ENCODINGS.get(name, name)
+
+
+def time_fields(stamp_ns: int) -> Fields:
+    return dict(zip(("sec", "nanosec"), divmod(stamp_ns, NS_PER_S), strict=True))
+
+
+def xyz(values: Iterable[float]) -> Fields:
+    """The fields of a point, vector or quaternion."""
+    return dict(zip("xyzw", map(float, values), strict=False))
+
+
+def _box(box: np.ndarray) -> Fields:
+    return dict(zip(("x1", "y1", "x2", "y2"), box.tolist(), strict=True))
+
+
+def _image_size(size: tuple[int, int] | None) -> Fields:
+    return dict(zip(("image_width", "image_height"), size or (0, 0), strict=True))
+
+
+def _vehicle(box: np.ndarray, score: float, type_probabilities: np.ndarray) -> Fields:
+    return {
+        "box": _box(box),
+        "score": float(score),
+        "type": type_name(type_probabilities),
+        "type_probabilities": type_probabilities.astype(np.float64),
+    }
+
+
+def _camera_info(calibration: Calibration, header: Fields) -> Fields:
+    lens = calibration.intrinsics
+    if lens is None:
+        return {"header": header}
+    pinhole_model = "rational_polynomial" if len(lens.distortion) > 5 else "plumb_bob"
+    width, height = lens.size or (0, 0)
+    return {
+        "header": header,
+        "width": width,
+        "height": height,
+        "distortion_model": "equidistant" if lens.fisheye else pinhole_model,
+        "d": [float(value) for value in lens.distortion or (0,) * 5],
+        "k": lens.matrix.ravel(),
+        "r": np.eye(3).ravel(),
+        "p": np.column_stack([lens.matrix, np.zeros(3)]).ravel(),
+    }
+
+
+def _odometry(odometry: Odometry, header: Fields) -> Fields:
+    orientation = Rotation.from_matrix(odometry.pose[:3, :3]).as_quat()
+    pose = {"position": xyz(odometry.pose[:3, 3]), "orientation": xyz(orientation)}
+    twist = {"linear": xyz(odometry.velocity_mps), "angular": xyz(odometry.turn_rate_radps)}
+    return {"header": header, "pose": {"pose": pose}, "twist": {"twist": twist}}
+
+
+def _fix(fix: Fix, header: Fields) -> Fields:
+    return {
+        "header": header,
+        "status": {"status": 0},
+        "latitude": fix.latitude_deg,
+        "longitude": fix.longitude_deg,
+        "altitude": fix.altitude_m,
+    }
+
+
+def _stokes(stokes: StokesFrame, header: Fields) -> Fields:
+    planes = {"i": stokes.i, "q": stokes.q, "u": stokes.u, "noise": stokes.noise}
+    planes["valid"] = stokes.valid * np.uint8(255)
+    return {"header": header} | {name: Picture(header, plane) for name, plane in planes.items()}
+
+
+def _hypothesis(hypothesis: Hypothesis, header: Fields) -> Fields:
+    fields = {
+        "header": header,
+        "cue": hypothesis.cue,
+        **_image_size(hypothesis.image_size),
+        "confidence": Picture(header, hypothesis.confidence),
+        "regions": [_box(box) for box in hypothesis.regions.astype(np.float64)],
+        "region_scores": hypothesis.region_scores.astype(np.float64).tolist(),
+        "alive": hypothesis.alive,
+        "blind_reason": hypothesis.blind_reason,
+        "trust": float(hypothesis.trust),
+        "live_cues": list(hypothesis.live_cues),
+    }
+    if hypothesis.support is not None:
+        fields["support"] = Picture(header, hypothesis.support)
+    return fields
+
+
+def _detections(found: Detections, header: Fields) -> Fields:
+    rows = zip(found.boxes, found.scores, found.type_probabilities, strict=True)
+    return {
+        "header": header,
+        **_image_size(found.image_size),
+        "detections": [
+            _vehicle(*row) | {"supporting_cues": list(cues)}
+            for row, cues in zip(rows, found.supporting_cues, strict=True)
+        ],
+        "live_cues": list(found.live_cues),
+        "blind": found.blind,
+    }
+
+
+def _track(track: Track) -> Fields:
+    fields = _vehicle(track.box, track.score, track.type_probabilities)
+    fields |= {"id": int(track.id), "seconds_unseen": float(track.seconds_unseen)}
+    vectors = {"position": track.position_m, "velocity": track.velocity_mps, "size": track.size_m}
+    fields |= {name: xyz(vector) for name, vector in vectors.items() if vector is not None}
+    if track.covariance is not None:
+        fields |= {
+            "has_position": True,
+            "covariance": track.covariance.ravel(),
+            "heading": float(track.heading_rad or 0),
+            "range_sigma": float(track.range_sigma_m or 0),
+        }
+    if track.geographic is not None:
+        place = zip(("latitude", "longitude", "altitude"), map(float, track.geographic), strict=True)
+        fields |= {"has_geographic": True, **dict(place)}
+    return fields
+
+
+def _tracks(tracks: Tracks, header: Fields) -> Fields:
+    return {
+        "header": header,
+        "tracks": [_track(track) for track in tracks.tracks],
+        "velocity_over_ground": tracks.velocity_over_ground,
+        "live_cues": list(tracks.live_cues),
+        "blind": tracks.blind,
+    }
+
+
+def _markers(markers: Markers, header: Fields) -> Fields:
+    return {"markers": [{"header": header, **marker} for marker in markers.markers]}
+
+
+_MESSAGES: dict[type, tuple[str, Callable[[Any, Fields], Fields | Picture]]] = {
+    Frame: ("sensor_msgs/msg/Image", lambda frame, header: Picture(header, frame.pixels)),
+    Calibration: ("sensor_msgs/msg/CameraInfo", _camera_info),
+    Odometry: ("nav_msgs/msg/Odometry", _odometry),
+    Fix: ("sensor_msgs/msg/NavSatFix", _fix),
+    StokesFrame: (f"{PACKAGE}/msg/Stokes", _stokes),
+    Hypothesis: (f"{PACKAGE}/msg/Hypothesis", _hypothesis),
+    Detections: (f"{PACKAGE}/msg/DetectionArray", _detections),
+    Tracks: (f"{PACKAGE}/msg/TrackArray", _tracks),
+    Markers: ("visualization_msgs/msg/MarkerArray", _markers),
+}
+
+
+def message_type(kind: type) -> str:
+    """Return the name of the message that carries a class of stamped data."""
+    return _MESSAGES[kind][0]
+
+
+def message_fields(item: Any, frame_id: str) -> Fields | Picture:
+    header = {"stamp": time_fields(int(item.stamp_ns)), "frame_id": frame_id}
+    return _MESSAGES[type(item)][1](item, header)
