@@ -1,0 +1,81 @@
+"""The camera's own motion between two frames, from the points that it followed.
+
+A still point at depth Z, now on the ray b (z = 1), was on the ray b + (|t| / Z) t once the turn is
+taken out, for a unit heading t. It has therefore moved along e = t_xy - b_xy t_z, and not across it.
+Nothing here is random: each fit is a robust descent from a few likely starts.
+"""
+
+import numpy as np
+from numba import njit
+
+ITERATIONS = 10
+# How far, in radians, a heading is expected to stray from the one that the fit starts with.
+HEADING_SIGMA = 0.05
+
+
+@njit(cache=True)
+def _turned(rotation: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    """Apply a small further turn, in Cayley's form, which stays orthonormal."""
+    x, y, z = turn[0] / 2, turn[1] / 2, turn[2] / 2
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return (np.eye(3) + 2 / (1 + x * x + y * y + z * z) * (cross + cross @ cross)) @ rotation
+
+
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def fit_motion(
+    before: np.ndarray,
+    after: np.ndarray,
+    covariances: np.ndarray,
+    rotation: np.ndarray,
+    heading: np.ndarray,
+    travels: bool,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Refine the rotation (now from before) and, if the camera `travels`, the heading.
+
+    Rays are (N, 3), and covariances are rows of xx, xy, yy in the same units. A travelling camera
+    answers for the flow across e; one that only turns, for all of it. The loss is Cauchy's, from
+    wide to narrow. The last result is the share of the points that fit.
+    """
+    start, row, fitting = heading, np.zeros(6), 0.0
+    for iteration in range(ITERATIONS):
+        width = 1.5 * max(1.0, 16 * 0.5**iteration)
+        normal, gradient, fitting = np.zeros((6, 6)), np.zeros(6), 0.0
+        for n in range(len(before)):
+            p, q, r = before[n, 0], before[n, 1], rotation
+            depth = r[2, 0] * p + r[2, 1] * q + r[2, 2]
+            x = (r[0, 0] * p + r[0, 1] * q + r[0, 2]) / depth
+            y = (r[1, 0] * p + r[1, 1] * q + r[1, 2]) / depth
+            bx, by = after[n, 0], after[n, 1]
+            dx, dy = x - bx, y - by
+            ex, ey = heading[0] - bx * heading[2], heading[1] - by * heading[2]
+            length = np.sqrt(ex * ex + ey * ey) + 1e-9
+            worst = 0.0
+            for axis in range(1 if travels else 2):
+                nx, ny = (-ey / length, ex / length) if travels else (1.0 - axis, 1.0 * axis)
+                xx, xy, yy = covariances[n, 0], covariances[n, 1], covariances[n, 2]
+                variance = nx * nx * xx + 2 * nx * ny * xy + ny * ny * yy
+                error = nx * dx + ny * dy
+                row[0] = -nx * x * y - ny * (1 + y * y)
+                row[1] = nx * (1 + x * x) + ny * x * y
+                row[2] = ny * x - nx * y
+                # Beside the epipole, a change of heading is far from linear.
+                along = (dx * ex + dy * ey) / (length * max(length, 0.05)) if travels else 0.0
+                row[3], row[4], row[5] = -along * nx, -along * ny, along * (nx * bx + ny * by)
+                weight = 1 / (variance + error * error / (width * width))
+                worst = max(worst, error * error / variance)
+                for i in range(6):
+                    gradient[i] += weight * error * row[i]
+                    for j in range(6):
+                        normal[i, j] += weight * row[i] * row[j]
+            fitting += 1 / (1 + (worst / 6) ** 2)
+        for i in range(3):
+            normal[i, i] += 1.0
+            normal[3 + i, 3 + i] += HEADING_SIGMA**-2
+            gradient[3 + i] += HEADING_SIGMA**-2 * (heading[i] - start[i])
+            for j in range(3):
+                normal[3 + i, 3 + j] += 1e8 * heading[i] * heading[j]  # keeps its length
+        change = -np.linalg.solve(normal, gradient)
+        rotation = _turned(rotation, change)
+        heading = heading + change[3:]
+        heading /= np.sqrt(np.sum(heading * heading))
+    return rotation, heading, fitting / len(before)

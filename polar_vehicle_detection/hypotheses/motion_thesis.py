@@ -1,0 +1,52 @@
+"""Algorithm 7.1 of Dickson (2015), as published."""
+
+import cv2
+import numpy as np
+
+from polar_vehicle_detection.geometry.flow import EightBit, track_points
+from polar_vehicle_detection.stamped import Frame
+
+WINDOW_PX = 10
+LEVELS = 4
+FRAMES_BETWEEN_SEEDINGS = 10
+# With fewer points, OpenCV swaps RANSAC for least median of squares, which has no tolerance.
+MIN_POINTS = 15
+
+
+def epipolar_inliers(before: np.ndarray, after: np.ndarray, tolerance_px: float) -> np.ndarray:
+    """Return which pairs fit the best fundamental matrix; none do if there is no such matrix."""
+    if len(before) >= MIN_POINTS:
+        # This RANSAC seeds a generator of its own, so the result is the same in every run.
+        matrix, inliers = cv2.findFundamentalMat(before, after, cv2.FM_RANSAC, tolerance_px, 0.99)
+        if matrix is not None:
+            return inliers.ravel().astype(bool)
+    return np.zeros(len(before), bool)
+
+
+class SecondaryMotion:
+    """Finds the points that fit a second fundamental matrix, and not the background's."""
+
+    def __init__(self, tolerance_px: float) -> None:
+        self._tolerance_px = tolerance_px
+        self._eight_bit = EightBit()
+        self._picture = np.empty((0, 0), np.uint8)
+        self._points = np.empty((0, 2), np.float32)
+        self._age_frames = 0
+
+    def moving_points(self, frame: Frame) -> np.ndarray | None:
+        """Return the (N, 2) points, or None if the background's motion is unknown."""
+        previous, self._picture = self._picture, self._eight_bit.convert(frame)
+        after, found = track_points(
+            previous, self._picture, self._points, None, WINDOW_PX, LEVELS, max_return_px=None
+        )
+        before, after = self._points[found], after[found]
+        background = epipolar_inliers(before, after, self._tolerance_px)
+        self._points, self._age_frames = after, self._age_frames + 1
+        if self._age_frames >= FRAMES_BETWEEN_SEEDINGS or not background.any():
+            corners = cv2.FastFeatureDetector.create().detect(self._picture)
+            self._points = np.array(cv2.KeyPoint.convert(corners), np.float32).reshape(-1, 2)
+            self._age_frames = 0
+        if not background.any():
+            return None
+        before, after = before[~background], after[~background]
+        return after[epipolar_inliers(before, after, self._tolerance_px)]
