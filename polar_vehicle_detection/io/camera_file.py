@@ -1,0 +1,150 @@
+"""Lens calibrations as ROS, OpenCV and Kalibr write them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Intrinsics
+from polar_vehicle_detection.io.yaml_file import read_yaml
+
+FISHEYE_MODELS = ("equidistant", "equi", "fisheye", "kannala_brandt")
+PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "radtan", "pinhole", "none", "")
+OPENCV_COUNTS = (4, 5, 8, 12, 14)
+
+
+def make_intrinsics(
+    size: tuple[int, int] | None, matrix: Sequence[float], model: str, distortion: Sequence[float]
+) -> Intrinsics | None:
+    """Check a camera matrix and its distortion. All zeros mean uncalibrated, and give None."""
+    if len(matrix) != 9 or not np.isfinite([*matrix, *distortion]).all():
+        raise InputError("the camera matrix needs 9 finite numbers, and the distortion finite ones")
+    fx, _, cx, _, fy, cy, *last_row = map(float, matrix)
+    if fx == fy == 0:
+        return None
+    if fx <= 0 or fy <= 0 or last_row[0] or last_row[1]:
+        raise InputError(
+            "the camera matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1], with fx, fy > 0"
+        )
+    model = model.strip().lower()
+    coefficients = tuple(map(float, distortion))
+    fisheye = model in FISHEYE_MODELS
+    if not fisheye and not any(coefficients):
+        return Intrinsics(size, fx, fy, cx, cy)
+    if not fisheye and model not in PINHOLE_MODELS:
+        raise InputError(
+            f"the distortion model {model!r} is not plumb_bob, rational_polynomial or equidistant"
+        )
+    if fisheye and not any(coefficients[4:]):
+        coefficients = (*coefficients, 0.0, 0.0, 0.0, 0.0)[:4]
+    if len(coefficients) not in ((4,) if fisheye else OPENCV_COUNTS):
+        raise InputError(
+            f"{len(coefficients)} distortion coefficients do not fit {model or 'a lens'}"
+        )
+    return Intrinsics(size, fx, fy, cx, cy, coefficients, fisheye)
+
+
+def read_intrinsics(path: Path) -> Intrinsics | None:
+    """Return the lens of the unrectified image, or None if the file says it is uncalibrated."""
+    content = read_yaml(path)
+    try:
+        return _intrinsics(_one_camera(content))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def write_intrinsics(path: Path, intrinsics: Intrinsics) -> None:
+    """Write a ROS calibration file."""
+
+    def matrix(values: np.ndarray) -> dict[str, Any]:
+        return {"rows": len(values), "cols": values.shape[1], "data": values.ravel().tolist()}
+
+    width, height = intrinsics.size or (0, 0)
+    model, coefficients = distortion_of(intrinsics)
+    content = {
+        "image_width": int(width),
+        "image_height": int(height),
+        "camera_name": Path(path).stem,
+        "camera_matrix": matrix(intrinsics.matrix),
+        "distortion_model": model,
+        "distortion_coefficients": matrix(np.array([coefficients], float)),
+        "rectification_matrix": matrix(np.eye(3)),
+        "projection_matrix": matrix(intrinsics.matrix @ np.eye(3, 4)),
+    }
+    text = yaml.safe_dump(content, default_flow_style=None, sort_keys=False)
+    Path(path).write_text(text, encoding="utf-8")
+
+
+def distortion_of(intrinsics: Intrinsics) -> tuple[str, tuple[float, ...]]:
+    """Return the model's name and coefficients, as ROS expects them."""
+    coefficients = intrinsics.distortion
+    if intrinsics.fisheye:
+        return "equidistant", coefficients
+    if len(coefficients) > 5:
+        return "rational_polynomial", coefficients
+    return "plumb_bob", (*coefficients, *[0.0] * (5 - len(coefficients)))
+
+
+def _one_camera(content: dict[Any, Any]) -> dict[str, Any]:
+    """Return the camera's keys in lower case without underscores, as writers differ in both."""
+    cameras = [
+        k for k, value in content.items() if isinstance(value, dict) and "intrinsics" in value
+    ]
+    if len(cameras) > 1:
+        raise InputError(f"it holds several cameras ({', '.join(map(str, cameras))}); keep one")
+    keys = content[cameras[0]] if cameras else content
+    return {str(key).lower().replace("_", ""): value for key, value in keys.items()}
+
+
+def _intrinsics(keys: dict[str, Any]) -> Intrinsics | None:
+    def numbers(*names: str) -> list[float]:
+        name = next((name for name in names if keys.get(name.replace("_", "")) is not None), None)
+        value = keys[name.replace("_", "")] if name else []
+        try:
+            return (
+                np.array(value["data"] if isinstance(value, dict) else value, float)
+                .ravel()
+                .tolist()
+            )
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{name} must hold numbers, with points as decimal marks") from None
+
+    matrix = numbers("camera_matrix", "k", "mtx")
+    if kalibr := numbers("intrinsics"):
+        if str(keys.get("cameramodel", "pinhole")).lower() != "pinhole" or len(kalibr) != 4:
+            raise InputError("of Kalibr's camera models, only pinhole (4 intrinsics) is supported")
+        matrix = [kalibr[0], 0, kalibr[2], 0, kalibr[1], kalibr[3], 0, 0, 1]
+    if not matrix:
+        raise InputError("no camera_matrix: it is not a ROS, OpenCV or Kalibr calibration")
+    distortion_keys = (
+        "distortion_coefficients",
+        "distortion_coeffs",
+        "dist_coeffs",
+        "dist_coeff",
+        "dist",
+        "d",
+    )
+    distortion = numbers(*distortion_keys)
+    if not distortion and (
+        odd := [
+            k
+            for k in keys
+            if k.startswith("dist")
+            and keys[k]
+            and k not in ("distortionmodel", *(n.replace("_", "") for n in distortion_keys))
+        ]
+    ):
+        raise InputError(f"unknown key {odd[0]}; did you mean distortion_coefficients?")
+    size = numbers("resolution", "image_size") or (
+        numbers("image_width", "width") + numbers("image_height", "height")
+    )
+    if any(size) and (len(size) != 2 or not all(side > 0 and side % 1 == 0 for side in size)):
+        raise InputError("image_width and image_height must both be positive whole numbers")
+    model = keys.get("distortionmodel") or keys.get("cameramodel") or ""
+    if keys.get("fisheyemodel"):  # OpenCV's calibration sample
+        model = "equidistant"
+    width_height = (int(size[0]), int(size[1])) if any(size) else None
+    return make_intrinsics(width_height, matrix, str(model), distortion)

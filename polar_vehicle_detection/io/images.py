@@ -1,0 +1,96 @@
+"""Image files, at their own depth."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from natsort import natsorted, ns
+from PIL import Image
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
+
+IMAGE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2"),
+    *(".pgm", ".ppm", ".pnm", ".pfm", ".npy"),
+)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """Return a folder's images in natural order (frame2 before frame10), without hidden files."""
+    folder = Path(folder)
+    entries = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    images = [p for p in entries if p.suffix.lower() in IMAGE_SUFFIXES and not p.is_dir()]
+    if not images:
+        inner = natsorted(path.name for path in entries if path.is_dir())
+        hint = f"; did you mean {folder / inner[0]}?" if inner else ""
+        raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}){hint}")
+    return natsorted(sorted(images), key=lambda path: path.stem, alg=ns.IGNORECASE)
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Return the pixels as stored: (H, W), (H, W, 3) BGR, or (H, W, 4)."""
+    path = Path(path)
+    try:
+        if path.suffix.lower() == ".npy":
+            return checked_pixels(np.lib.format.open_memmap(path, mode="r"))
+        return decode_image(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_grey_image(path: Path) -> np.ndarray:
+    """Return (H, W) pixels. Grey that was saved as colour keeps its exact values."""
+    pixels = read_image(path)
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels[..., :3], cv2.COLOR_BGR2GRAY)
+
+
+def decode_image(content: bytes) -> np.ndarray:
+    """Return the pixels of an image file's bytes."""
+    # Pillow reads the size without decoding; OpenCV knows more kinds of pixel.
+    try:
+        with suppress(OSError), Image.open(io.BytesIO(content)) as header:
+            check_frame_size(*header.size)
+    except Image.DecompressionBombError:
+        raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels") from None
+    pixels = None
+    with suppress(cv2.error):
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise InputError(
+            f"its {len(content):,} bytes are not an image, or are damaged or cut short"
+        )
+    return checked_pixels(pixels)
+
+
+def checked_pixels(array: np.ndarray) -> np.ndarray:
+    """Return an array as a frame: uint8, uint16 or float32, with 1, 3 or 4 channels."""
+    if array.ndim == 3 and array.shape[2] in (1, 2):  # a second channel is opacity
+        array = array[..., 0]
+    if array.dtype.kind not in "buif" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        raise InputError(f"an array of shape {array.shape} and type {array.dtype} is not an image")
+    check_frame_size(array.shape[1], array.shape[0])
+    kept = {"b1": np.uint8, "u1": np.uint8, "u2": np.uint16}.get(array.dtype.str[1:], np.float32)
+    return np.require(array, kept, ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY"])
+
+
+def write_image(path: Path, pixels: np.ndarray) -> None:
+    """Write grey or BGR pixels in the format of the suffix. A boolean mask becomes 0 and 255."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if pixels.dtype == bool:
+        pixels = pixels.astype(np.uint8) * 255
+    if suffix == ".npy":
+        with path.open("wb") as file:
+            np.save(file, pixels)
+        return
+    # OpenCV would clip deeper pixels to 8 bits without a word.
+    deep = (".tif", ".tiff", ".png", ".pgm") if pixels.dtype == np.uint16 else (".tif", ".tiff")
+    suffixes = IMAGE_SUFFIXES if pixels.dtype == np.uint8 else deep
+    if suffix not in suffixes:
+        raise InputError(f"{path}: {pixels.dtype} pixels are saved as {', '.join(suffixes)}")
+    path.write_bytes(cv2.imencode(suffix, pixels)[1].tobytes())
