@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-SUBJECTS: list[str] = []
+SUBJECTS: list[str] = ["registration"]
 
 
 @click.group()

@@ -24,6 +24,11 @@ def stretch(from_size: Size, to_size: Size) -> np.ndarray:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
+def cell_centres(grid: Size, size: Size) -> np.ndarray:
+    """Return, row by row, the pixels at the centres of a grid that spans a picture of `size`."""
+    return apply_homography(stretch(grid, size), np.indices(grid[::-1])[::-1].reshape(2, -1).T)
+
+
 def transfer(pixels: np.ndarray, seen_by: Camera, into: Camera, feet: np.ndarray) -> np.ndarray:
     """Carry pixels between calibrated cameras; NaN where `into` cannot see them.
 
@@ -95,8 +100,7 @@ class Registration:
         return warped, seen
 
     def _lookup(self, plane_size: Size, size: Size) -> tuple[np.ndarray, np.ndarray]:
-        cells = np.indices(size[::-1])[::-1].reshape(2, -1).T
-        pixels = self.to_source(apply_homography(stretch(size, self.primary_size), cells))
+        pixels = self.to_source(cell_centres(size, self.primary_size))
         seen = ((pixels >= -0.5) & (pixels <= np.subtract(self.source_size, 0.5))).all(axis=1)
         pixels[~seen] = 0
         lookup = apply_homography(stretch(self.source_size, plane_size), pixels)

@@ -1,15 +1,44 @@
-"""The thermal cue."""
+"""The thermal cue: vehicles by their pattern of heat, white-hot or black-hot."""
+
+import cv2
+import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.cue_network import (
+    BLOCK_PX,
+    block_means,
+    find_vehicles,
+    to_working_size,
+    trust_of,
+)
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings, threshold
+from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.stamped import Frame, Hypothesis
 
 CUE = "thermal"
+# Contrast in units of noise at which trust starts, and is full. Noise alone gives about 2.
+TRUST_RANGE = (4.0, 12.0)
 
 
 class ThermalSettings(ThresholdSettings):
     """Settings of the thermal cue."""
+
+
+def contrast_to_noise(picture: np.ndarray) -> float:
+    """Return the strongest local contrast, in units of the noise of a block's mean.
+
+    A closed shutter still shows stripes, shading and dead pixels, so these are taken out.
+    """
+    # a - b - c + d over 2x2 pixels cancels smooth scenes, and has twice a pixel's noise.
+    checker = np.diff(np.diff(picture, axis=0)[::4], axis=1)
+    noise = np.sqrt(np.pi / 2) * cv2.norm(checker, cv2.NORM_L1) / checker.size / 2
+    blocks = block_means(picture)
+    blocks -= blocks.mean(axis=0)
+    blocks -= blocks.mean(axis=1, keepdims=True)
+    blocks = cv2.medianBlur(blocks, 3)
+    detail = (blocks - cv2.blur(blocks, (7, 7)))[3:-3, 3:-3]
+    return float(np.abs(detail).max() / (noise / BLOCK_PX + 1e-30))
 
 
 class ThermalCue:
@@ -18,7 +47,13 @@ class ThermalCue:
 
     def process(self, frame: Frame, camera: Camera) -> Hypothesis:
         size = (frame.pixels.shape[1], frame.pixels.shape[0])
-        if frame.pixels.min() == frame.pixels.max():
+        picture = to_working_size(frame.pixels)
+        picture -= picture[0, 0]  # so that rounding gives a flat frame no contrast
+        trust = trust_of(contrast_to_noise(picture), TRUST_RANGE)
+        if not trust:
             return Hypothesis.blind(frame.stamp_ns, CUE, size, "no thermal contrast")
+        if self.settings.method == "multiscale":
+            planes = normalise_contrast(picture)
+            return find_vehicles(frame.stamp_ns, CUE, size, planes, camera, trust)
         marks = threshold(frame.pixels, self.settings)
-        return hypothesis_from_confidence(frame.stamp_ns, CUE, size, marks)
+        return hypothesis_from_confidence(frame.stamp_ns, CUE, size, marks, trust)

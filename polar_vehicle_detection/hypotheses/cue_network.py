@@ -1,0 +1,79 @@
+"""The `multiscale` method: a small filter pyramid that turns one cue's planes into vehicles.
+
+`benchmarks/cues_fit.py` fits the weights, and docs/cues.md says on what.
+"""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.regions import best_distinct, cell_size, to_confidence
+from polar_vehicle_detection.stamped import Hypothesis
+
+MODELS = Path(__file__).parents[1] / "models"
+# Every camera's picture is brought to about this many pixels, so the cost is the same for all.
+WORKING_PIXELS = 320 * 256
+BLOCK_PX = 4
+COARSEST_STRIDE = 32
+MIN_REGION_SCORE = 0.05
+MAX_REGIONS = 30
+MAX_REGION_IOU = 0.5
+
+
+def to_working_size(plane: np.ndarray) -> np.ndarray:
+    """Return a float32 plane of about `WORKING_PIXELS`, in the same shape."""
+    height, width = plane.shape
+    shrink = np.sqrt(plane.size / WORKING_PIXELS)
+    size = tuple(
+        COARSEST_STRIDE * max(round(n / shrink / COARSEST_STRIDE), 1) for n in (width, height)
+    )
+    plane = plane.astype(np.float32, copy=False)
+    # Averaging by a whole factor is several times faster than by a fraction.
+    factor = min(round(shrink), height, width)
+    if factor > 1:
+        plane = cv2.resize(plane, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    return cv2.resize(plane, size)
+
+
+def block_means(plane: np.ndarray) -> np.ndarray:
+    return cv2.resize(plane, None, fx=1 / BLOCK_PX, fy=1 / BLOCK_PX, interpolation=cv2.INTER_AREA)
+
+
+def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:
+    """Rise from 0 to 1 over `trust_range`."""
+    return float(np.interp(contrast, trust_range, (0, 1)))
+
+
+@cache
+def _session(cue: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        MODELS / f"{cue}_cue.onnx", options, providers=["CPUExecutionProvider"]
+    )
+
+
+def find_vehicles(
+    stamp_ns: int,
+    cue: str,
+    image_size: tuple[int, int],
+    planes: np.ndarray,
+    camera: Camera,
+    trust: float,
+) -> Hypothesis:
+    """Run the cue's network on (2, H, W) planes of the working size."""
+    output = _session(cue).run(None, {"planes": planes[None]})[0][0]
+    inside, centre, log_sides = output[0], output[1], output[2:]
+    peaks = (centre == cv2.dilate(centre, None)) & (centre > np.log(MIN_REGION_SCORE))
+    rows, columns = np.nonzero(peaks)
+    sides = np.exp(np.minimum(log_sides[:, rows, columns].T, 5)) * (-1, -1, 1, 1)
+    cells = np.column_stack([columns, rows, columns, rows]) + 0.5 + sides
+    boxes = np.clip(cells * cell_size(centre, image_size), 0, np.tile(image_size, 2))
+    scores = 1 / (1 + np.exp(-centre[peaks].astype(float)))
+    kept = best_distinct(boxes, scores, MAX_REGION_IOU, MAX_REGIONS)
+    confidence = to_confidence(inside)
+    return Hypothesis(stamp_ns, cue, image_size, confidence, boxes[kept], scores[kept], trust)
