@@ -1,0 +1,273 @@
+"""The tracking stage: boxes in, identities and 3D states out.
+
+Identities are decided in the picture, so they need no calibration and survive a wrong one. Where
+the lens is known, each track's boxes also feed a 3D filter. Tracks are the rows of one table.
+"""
+
+import copy
+import itertools
+from collections import defaultdict, deque
+
+import numpy as np
+
+from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.geometry.geodesy import GeoReference
+from polar_vehicle_detection.stamped import NS_PER_S, Detections, Fix, Frame, Odometry, Track
+from polar_vehicle_detection.tracking import association, box_filter, edges, life
+from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
+from polar_vehicle_detection.tracking.paper_filter import PaperFilter
+from polar_vehicle_detection.tracking.result import TrackerResult, range_sigmas_m
+from polar_vehicle_detection.tracking.settings import TrackerSettings
+from polar_vehicle_detection.tracking.step import Sightings, Step
+
+__all__ = ["Tracker", "TrackerSettings"]
+
+# A longer wait for a frame is a stall, in which nothing could have been seen.
+STALL_FRAMES = 3.0
+# Odometry that moves faster than this has been reset.
+MAX_PLATFORM_SPEED_MPS = 100.0
+HISTORY_FRAMES = 1000
+MIN_SHARE_IN_FRAME = 0.75
+
+
+class Tracker:
+    """Call `update` with each frame's detections, even if there are none, in order of time."""
+
+    def __init__(self, settings: TrackerSettings, static_platform: bool) -> None:
+        self._settings, self._static = settings, static_platform
+        self._paper = settings.method == "paper"
+        self._boxes = box_filter.BoxFilter(static_platform)
+        self._space = PaperFilter(3 if settings.state == "space" else 2)
+        fields = life.FIELDS + box_filter.FIELDS + self._space.fields
+        self._table = np.zeros(0, np.dtype(fields, align=True))
+        self._flow = BoxFlow()
+        start = None
+        if settings.latitude_deg is not None and settings.longitude_deg is not None:
+            start = Fix(0, settings.latitude_deg, settings.longitude_deg, settings.altitude_m)
+        self._geo = GeoReference(start, settings.heading_deg)
+        self._ids = itertools.count(1)
+        self._history: dict[int, deque] = defaultdict(lambda: deque(maxlen=HISTORY_FRAMES))
+        self._last: Detections | None = None
+        self._stamp_ns = 0
+        self._pose: np.ndarray | None = None
+        self._frame_s = life.INDEPENDENT_S
+        self._frame_size = np.zeros(2)
+
+    def update(
+        self,
+        detections: Detections,
+        camera: Camera,
+        odometry: Odometry | None = None,
+        fix: Fix | None = None,
+        frame: Frame | None = None,
+    ) -> TrackerResult:
+        """Take in one frame's boxes, and return the tracks at its stamp."""
+        stamp_ns = detections.stamp_ns
+        odometry = self._platform(stamp_ns, odometry)
+        step = self._step(stamp_ns, camera, odometry)
+        table = self._table
+        shapes = table["box_mean"][:, :, 0].copy()
+        self._advance(table, step, odometry)
+        if self._paper and frame is not None and not detections.blind:
+            centres = self._flow.follow(frame, shapes)
+            np.copyto(table["box_mean"][:, :2, 0], centres, where=np.isfinite(centres))
+        self._keep(life.alive(table, self._settings))
+        if not detections.blind:
+            self._take(detections, step)
+        if odometry is not None:
+            self._geo.observe(odometry, fix)
+        self._stamp_ns = max(stamp_ns, self._stamp_ns) if self._last else stamp_ns
+        self._last, self._pose = detections, None if odometry is None else odometry.pose
+        return self._result(self._table, stamp_ns, camera, odometry, self._confirm(camera))
+
+    def predict(
+        self,
+        stamp_ns: int,
+        camera: Camera,
+        odometry: Odometry | None = None,
+        fix: Fix | None = None,
+    ) -> TrackerResult:
+        """Return the tracks carried on to a later frame. The tracker does not change.
+
+        Odometry carries the geographic place on from the last update's fix, so `fix` is not used.
+        """
+        odometry = self._platform(stamp_ns, odometry)
+        table = self._table[life.worth_showing(self._table, self._settings)]
+        self._advance(table, self._step(stamp_ns, camera, odometry), odometry)
+        return self._result(table[life.alive(table, self._settings)], stamp_ns, camera, odometry)
+
+    def _platform(self, stamp_ns: int, odometry: Odometry | None) -> Odometry | None:
+        return Odometry(stamp_ns, np.eye(4)) if self._static else odometry
+
+    def _step(self, stamp_ns: int, camera: Camera, odometry: Odometry | None) -> Step:
+        interval_s = max(stamp_ns - self._stamp_ns, 0) / NS_PER_S if self._last else 0.0
+        motion = None
+        if odometry is not None and self._pose is not None and not self._static:
+            motion = np.linalg.solve(odometry.pose, self._pose)
+            if not np.abs(motion[:3, 3]).max() <= MAX_PLATFORM_SPEED_MPS * (interval_s + 0.05):
+                motion = None
+        return Step(interval_s, camera, motion, odometry is not None)
+
+    def _advance(self, table: np.ndarray, step: Step, odometry: Odometry | None) -> None:
+        if not len(table):
+            return
+        table["unseen_s"] += step.interval_s
+        self._boxes.predict(table, step)
+        # When odometry comes, goes or jumps, velocities change their meaning.
+        unbroken = step.motion is not None or (odometry is None and self._pose is None)
+        if step.camera.intrinsics and (self._static or unbroken):
+            self._space.predict(table, step)
+        else:
+            table["located"] = False
+
+    def _keep(self, kept: np.ndarray) -> None:
+        if not kept.all():
+            for lost in self._table["id"][~kept].tolist():
+                self._history.pop(lost, None)
+            self._table = self._table[kept]
+
+    def _take(self, detections: Detections, step: Step) -> None:
+        """Give the boxes to tracks, old and new."""
+        frame_s = min(step.interval_s, STALL_FRAMES * self._frame_s)
+        self._frame_s += 0.2 * (frame_s - self._frame_s) * (frame_s > 0)
+        self._table["missed_s"] += frame_s
+        boxes, scores, types, cues = _usable(detections)
+        self._note_frame_size(detections, step.camera, boxes)
+        if len(boxes):
+            moving_only = np.array(["foreground_only" in names for names in cues])
+            simulated = np.array(["simulation_only" in names for names in cues])
+            strong = (scores >= self._settings.start_score) & ~moving_only
+            rows, columns = self._match(boxes, strong)
+            table = self._table
+            # Mere motion says that a vehicle is still there, but not that it is one.
+            scores = np.where(moving_only, np.minimum(scores, self._settings.start_score), scores)
+            life.note_found(table, rows, scores[columns], types[columns], frame_s, self._settings)
+            table["simulation_only"][rows] &= simulated[columns] | ~strong[columns]
+            if step.camera.intrinsics and len(rows):
+                self._space.update(table, self._sightings(rows, boxes[columns]), step)
+        life.note_missed(self._table, frame_s)
+
+    def _match(self, boxes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of the tracks that were found or born, and the indices of their boxes."""
+        table = self._table
+        rows, columns = association.assign(association.costs(table, boxes, self._boxes), strong)
+        self._boxes.update(table, rows, boxes[columns])
+        starts = strong | self._paper
+        starts[columns] = False
+        if not starts.any():
+            return rows, columns
+        new = np.flatnonzero(starts)
+        new_rows = len(table) + np.arange(len(new))
+        self._table = np.zeros(len(table) + len(new), table.dtype)
+        self._table[: len(table)] = table
+        self._table["id"][new_rows] = [next(self._ids) for _ in new]
+        self._table["simulation_only"][new_rows] = True
+        self._boxes.start(self._table, new_rows, boxes[new])
+        return np.concatenate([rows, new_rows]), np.concatenate([columns, new])
+
+    def _note_frame_size(self, detections: Detections, camera: Camera, boxes: np.ndarray) -> None:
+        lens = camera.intrinsics
+        size = detections.image_size or (lens and lens.size)
+        if size:
+            self._frame_size = np.array(size, float)
+        elif len(boxes):
+            # The frame is at least as large as the boxes reach.
+            least = (2 * lens.cx, 2 * lens.cy) if lens else (0, 0)
+            self._frame_size = np.max([self._frame_size, boxes[:, 2:].max(axis=0), least], axis=0)
+
+    def _sightings(self, rows: np.ndarray, boxes: np.ndarray) -> Sightings:
+        sizes = box_filter.sizes_of(boxes @ box_filter.SHAPE_FROM_BOX)
+        cut, covered = edges.cut_by_border(boxes, self._frame_size), edges.covered_by_nearer(boxes)
+        return Sightings(rows, boxes, self._boxes.noise * sizes, cut, covered)
+
+    def _confirm(self, camera: Camera) -> tuple[tuple[int, Track], ...]:
+        """Confirm the tracks that have earned it, and return their earlier sightings."""
+        table = self._table
+        rows = np.flatnonzero(~table["confirmed"] & (table["unseen_s"] == 0))
+        if not len(rows):
+            return ()
+        waiting = table[rows]
+        tracks = self._tracks(waiting, camera, self._pose)
+        history: list[tuple[int, Track]] = []
+        for row, record, track in zip(rows, waiting, tracks, strict=True):
+            if life.convincing(record):
+                table["confirmed"][row] = True
+                history += self._history.pop(track.id, ())
+            else:
+                self._history[track.id].append((self._stamp_ns, track))
+        return tuple(history)
+
+    def _result(
+        self,
+        table: np.ndarray,
+        stamp_ns: int,
+        camera: Camera,
+        odometry: Odometry | None,
+        history: tuple[tuple[int, Track], ...] = (),
+    ) -> TrackerResult:
+        pose = None if odometry is None else odometry.pose
+        shown = life.worth_showing(table, self._settings)
+        if table["unseen_s"][shown].any():
+            boxes = box_filter.boxes_of(table)
+            inside = intersections(boxes, np.array([[0, 0, *self._frame_size]]))[:, 0]
+            least = np.where(table["missed_s"] > 0, MIN_SHARE_IN_FRAME, 0.0) * areas(boxes)
+            shown &= (inside > least) | (table["unseen_s"] == 0)
+        tracks = self._tracks(table if shown.all() else table[shown], camera, pose)
+        camera_m = camera.base_from_optical[:3, 3]
+        if limit_m := self._settings.max_range_m:
+            tracks = [
+                track
+                for track in tracks
+                if track.position_m is None
+                or np.hypot(*(track.position_m - camera_m)[:2]) <= limit_m
+            ]
+        return TrackerResult(
+            stamp_ns,
+            tuple(tracks),
+            velocity_over_ground=pose is not None,
+            live_cues=self._last.live_cues if self._last else (),
+            blind=self._last.blind if self._last else True,
+            history=history,
+            pose=pose,
+            camera_m=camera_m,
+            geo_reference=copy.copy(self._geo),
+        )
+
+    def _tracks(self, table: np.ndarray, camera: Camera, pose: np.ndarray | None) -> list[Track]:
+        flat = zip(
+            table["id"].tolist(),
+            box_filter.boxes_of(table),
+            table["score"].tolist(),
+            table["types"].copy(),
+            table["unseen_s"].tolist(),
+            strict=True,
+        )
+        located = table["located"]
+        if not located.any():
+            return [Track(*fields) for fields in flat]
+        places = self._space.places(table if located.all() else table[located], camera)
+        on_earth = None if pose is None else self._geo.locate(places.state[:, :3], pose)
+        solid = zip(
+            places.state[:, :3],
+            places.state[:, 3:],
+            places.covariance,
+            places.size_m,
+            places.heading_rad.tolist(),
+            range_sigmas_m(places, camera.base_from_optical[:3, 3]).tolist(),
+            itertools.repeat(None) if on_earth is None else map(tuple, on_earth.tolist()),
+            strict=False,
+        )
+        return [
+            Track(*fields, *(next(solid) if has_place else ()))
+            for fields, has_place in zip(flat, located.tolist(), strict=True)
+        ]
+
+
+def _usable(detections: Detections) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple]:
+    """Return the boxes that have an area, with their scores, types and cues."""
+    boxes, scores, types = detections.boxes, detections.scores, detections.type_probabilities
+    good = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    good &= np.isfinite(boxes.sum(axis=1) + scores + types.sum(axis=1))
+    cues = tuple(itertools.compress(detections.supporting_cues, good))
+    return boxes[good], scores[good].clip(0, 1), types[good], cues
