@@ -15,7 +15,9 @@ ANGLES_DEG = (0, 45, 90, 135)
 def checked_layout(layout: Any) -> tuple[int, ...]:
     """Return the four angles, row by row, from a sequence, a 2x2 array or text like 90,45,135,0."""
     try:
-        parts = layout.strip("[]() ").replace(",", " ").split() if isinstance(layout, str) else layout
+        parts = (
+            layout.strip("[]() ").replace(",", " ").split() if isinstance(layout, str) else layout
+        )
         angles = [angle % 180 for angle in np.asarray(parts, float).ravel().tolist()]
     except (TypeError, ValueError):
         angles = []

@@ -1,0 +1,68 @@
+"""Stokes images of one frame, in one call."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from threading import get_ident
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.layout import checked_layout
+from polar_vehicle_detection.polarimetry.stage import Format, StokesSettings, StokesStage
+from polar_vehicle_detection.stamped import Frame, StokesFrame
+
+# What was measured, whereas the stage's default gives what best shows vehicles.
+AS_MEASURED = StokesSettings(balance_analysers=False)
+
+
+class StokesImages(StokesFrame):
+    """`i`, `q`, `u`, `valid` and `noise`, with `dolp` and `aolp` worked out when first read."""
+
+    @cached_property
+    def dolp(self) -> np.ndarray:
+        """The degree of linear polarisation, 0 to 1, without noise's bias."""
+        from polar_vehicle_detection.polarimetry import pictures
+
+        return pictures.dolp(self)
+
+    @cached_property
+    def aolp(self) -> np.ndarray:
+        """The angle of linear polarisation, in radians in [-pi/2, pi/2)."""
+        from polar_vehicle_detection.polarimetry import pictures
+
+        return pictures.aolp(self)
+
+
+@lru_cache(maxsize=4)
+def _stage(
+    settings: StokesSettings, layout: tuple[int, ...] | None, format: Format, thread: int
+) -> StokesStage:
+    """A stage keeps its working memory, so each thread has its own."""
+    return StokesStage(settings, layout, None, format, warm_up=False)
+
+
+def stokes(
+    raw: ArrayLike,
+    layout: Sequence[int] | str | None = None,
+    *,
+    format: Format = "mosaic",
+    calibration: PolarimeterCalibration | None = None,
+    settings: StokesSettings = AS_MEASURED,
+) -> StokesImages:
+    """Return the Stokes images of a mosaic, whose `layout` lists the 2x2 cell row by row.
+
+    With `format` "angles" or "stokes", `raw` is a list of images, or has them as its last axis.
+    """
+    if format != "mosaic" and isinstance(raw, list | tuple):
+        shapes = {np.shape(image) for image in raw}
+        if len(shapes) != 1:
+            raise InputError(f"the images must have one size, not {sorted(shapes)}")
+        raw = np.stack(raw, axis=-1)
+    if calibration is None:
+        angles = None if layout is None else checked_layout(layout)
+        stage = _stage(settings, angles, format, get_ident())
+    else:
+        stage = StokesStage(settings, layout, calibration, format, warm_up=False)
+    return StokesImages(**vars(stage.process(Frame(0, np.asarray(raw)))))

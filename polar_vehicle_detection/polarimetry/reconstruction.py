@@ -1,0 +1,196 @@
+"""Raw frames to Stokes planes: puts the kernels together."""
+
+import cv2
+import numpy as np
+
+from polar_vehicle_detection.polarimetry import cells, defects, noise, smoothing, validity
+from polar_vehicle_detection.polarimetry.balance import analyser_errors
+from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.cells import PAD, PATTERNS
+from polar_vehicle_detection.polarimetry.jit import sample_points
+from polar_vehicle_detection.polarimetry.layout import analyser_response
+from polar_vehicle_detection.polarimetry.settings import StokesSettings
+from polar_vehicle_detection.stamped import StokesFrame
+
+# For each pattern, the share of its leak that comes from intensity steps along a row.
+ACROSS = (0.5, 1.0, 0.0, 0.5)
+# White noise of one pixel reaches a carrier through the taps (1, 3, 3, 1) / 8 on both axes.
+CARRIER_NOISE = 20 / 64
+# Bounds on the fitted leak, since a frame may have too few edges to measure it.
+LEAK_RANGE = (0.01, 0.25)
+NO_PRECISION = 1e-8
+TINY_SHARE = 1e-6  # of the signal: about the rounding of float32
+
+
+def _extend_border(plane: np.ndarray) -> None:
+    plane[PAD - 1], plane[-PAD] = plane[PAD], plane[-PAD - 1]
+    plane[:, PAD - 1], plane[:, -PAD] = plane[:, PAD], plane[:, -PAD - 1]
+
+
+def _weigh(
+    work: np.ndarray, across: tuple[float, ...], least_variance: float, least_leak: float
+) -> None:
+    """From the mean and two signals in work[:3], write the signals' precisions to work[3:]."""
+    height, width = (size - 2 * PAD for size in work.shape[1:])
+    points = sample_points(height - noise.RAW_LAG, width - noise.RAW_LAG)
+    _extend_border(work[0])
+    for k in range(2):
+        floor, leak = noise.fit_variance(work[0], work[1 + k], across[k], points)
+        leak = min(max(leak, least_leak), LEAK_RANGE[1])
+        noise.fill_precision(work[0], across[k], max(floor, least_variance), leak, work[3 + k])
+
+
+def _valid(planes: np.ndarray, sigma: np.ndarray, lowest: float) -> np.ndarray:
+    valid = np.ones(planes.shape[1:], bool)
+    # Negative readings show that an offset was taken off, so that I says nothing of what can be.
+    if lowest >= 0:
+        validity.mark_physical(planes, sigma, valid)
+    return valid
+
+
+class MosaicReconstruction:
+    """Keeps working memory between frames, so one object serves one thread."""
+
+    def __init__(
+        self,
+        settings: StokesSettings,
+        layout: tuple[int, ...],
+        calibration: PolarimeterCalibration | None,
+    ) -> None:
+        self.settings, self.calibration = settings, calibration
+        self.response = analyser_response(layout)
+        silent = int(np.argmin(np.abs(PATTERNS[1:] @ self.response).sum(axis=1))) + 1
+        carriers = [k for k in (1, 2, 3) if k != silent]
+        self.patterns = PATTERNS[[*carriers, silent]]
+        self.across = tuple(ACROSS[k] for k in carriers)
+        if calibration is not None:
+            self.response = analyser_response(calibration.angles_deg, calibration.modulation)
+            self.known_bad = np.flatnonzero(calibration.bad)
+        self.to_stokes = np.linalg.inv(self.patterns[:2] @ self.response / 8)
+        self.work = self.scratch = np.empty((0, 0, 0), np.float32)
+
+    def __call__(self, stamp_ns: int, raw: np.ndarray) -> StokesFrame:
+        height, width = raw.shape[0] // 2, raw.shape[1] // 2
+        if self.work.shape[1:] != (height + 2 * PAD, width + 2 * PAD):
+            self.work = np.zeros((5, height + 2 * PAD, width + 2 * PAD), np.float32)
+            self.scratch = np.zeros_like(self.work[1:])
+        planes = np.empty((3, *raw.shape), np.float32)
+        mosaic, work = planes[0], self.work
+        unit, lowest, lost = self._load(raw, mosaic)
+        gain, offset = self._balance(mosaic)
+
+        # In units of a pixel's noise, float32 holds the precisions of any camera.
+        weights = np.vstack([PATTERNS[0], self.patterns[:2]]) / (4 * unit)
+        mixing = np.column_stack([weights * gain, weights @ offset]).astype(np.float32)
+        cells.demodulate(mosaic, mixing, work)
+        _weigh(work, self.across, (CARRIER_NOISE / 2) ** 2, LEAK_RANGE[0])
+        if lost is not None:
+            work[3:, PAD:-PAD, PAD:-PAD][:, lost] = NO_PRECISION
+        if self.settings.method == "adaptive":
+            smoothing.smooth(work[1:], self.scratch, self.settings.smoothing_passes)
+
+        to_stokes = self.to_stokes * unit
+        points = sample_points(height - noise.SMOOTHED_LAG, width - noise.SMOOTHED_LAG)
+        excess = [noise.excess_variance(work[1 + k], work[3 + k], points) for k in range(2)]
+        sigma = np.empty((height, width), np.float32)
+        noise.fill_sigma(work[3:], (self.to_stokes**2).mean(axis=0) * excess, sigma)
+        sigma *= np.float32(unit)
+        to_intensity = np.column_stack([2 * gain, 2 * offset, self.response]).astype(np.float32)
+        cells.compose(work[1:3], to_stokes.astype(np.float32), to_intensity, planes)
+        if self.settings.method == "thesis":
+            planes[:] = self._blocks(unit)
+        valid = _valid(planes, sigma, lowest)
+        if lost is not None:
+            valid &= ~lost.repeat(2, axis=0).repeat(2, axis=1)
+        return StokesFrame(stamp_ns, planes[0], planes[1], planes[2], valid, sigma)
+
+    def _load(self, raw: np.ndarray, mosaic: np.ndarray) -> tuple[float, float, np.ndarray | None]:
+        """Fill `mosaic`, calibrated and repaired.
+
+        Returns a pixel's noise, the lowest reading, and the cells beyond repair, if any.
+        """
+        mosaic[:] = raw
+        bad = None
+        if raw.dtype.kind == "f" and not np.isfinite(mosaic).all():
+            bad = ~np.isfinite(mosaic)
+            mosaic[bad] = 0
+        lowest, highest = (raw.min(), raw.max()) if bad is None else (mosaic.min(), mosaic.max())
+        level = self.settings.saturation_counts or validity.saturation_level(highest, raw.dtype)
+        if highest >= level:
+            bad = raw >= level if bad is None else bad | (mosaic >= level)
+        if self.calibration is not None:
+            mosaic -= self.calibration.offset
+            mosaic *= self.calibration.gain
+            if bad is not None:
+                bad |= self.calibration.bad
+        unfilled = np.empty(0, np.int64)
+        if bad is not None:
+            unfilled = defects.repair_listed(mosaic, bad, np.flatnonzero(bad))
+        elif self.calibration is not None:
+            unfilled = defects.repair_listed(mosaic, self.calibration.bad, self.known_bad)
+        unit = defects.pixel_noise(mosaic, sample_points(raw.shape[0] - 2, raw.shape[1] - 2))
+        span = float(highest) - float(lowest) if self.calibration is None else 0.0
+        unit = max(unit, TINY_SHARE * span)
+        if self.settings.repair_pixels:
+            if lowest == 0:
+                # Behind crossed polarisers zero is a true reading, so what stays is not lost.
+                dead = raw == 0
+                defects.repair_listed(mosaic, dead, np.flatnonzero(dead))
+            defects.repair_outliers(mosaic, unit)
+        if not unfilled.size:
+            return unit, lowest, None
+        lost = np.zeros((raw.shape[0] // 2, raw.shape[1] // 2), np.uint8)
+        rows, columns = np.divmod(unfilled, raw.shape[1])
+        lost[rows // 2, columns // 2] = 1
+        # The quarter-cell shift carries a lost pixel into the cells around it.
+        return unit, lowest, cv2.dilate(lost, np.ones((3, 3), np.uint8)).view(bool)
+
+    def _balance(self, mosaic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gain and offset that even out each of the four analysers."""
+        if self.calibration is not None or self.settings.method == "thesis":
+            return np.ones(4), np.zeros(4)
+        points = sample_points(mosaic.shape[0] // 2 - 2, mosaic.shape[1] // 2 - 2)
+        lines = analyser_errors(mosaic, points, self.patterns, self.settings.balance_analysers)
+        slope, intercept = lines.T @ self.patterns
+        return 1 / (1 + slope), -intercept / (1 + slope)
+
+    def _blocks(self, unit: float) -> np.ndarray:
+        """Return I, Q and U with each cell's value in all four of its pixels."""
+        inner = self.work[:3, PAD:-PAD, PAD:-PAD] * unit
+        polarised = np.tensordot(self.to_stokes, inner[1:], 1)
+        intensity = 2 * inner[0] - np.tensordot(self.response.mean(axis=0), polarised, 1)
+        return np.stack([intensity, *polarised]).repeat(2, axis=1).repeat(2, axis=2)
+
+
+def from_channels(stamp_ns: int, channels: np.ndarray, settings: StokesSettings) -> StokesFrame:
+    """Take (H, W, 4) images at 0, 45, 90 and 135 degrees, or (H, W, 3) I, Q and U, unsmoothed."""
+    planes = np.moveaxis(channels, 2, 0).astype(np.float32, order="C")
+    usable = np.isfinite(planes).all(axis=0)
+    planes[:, ~usable] = 0
+    if len(planes) == 4:
+        level = settings.saturation_counts or validity.saturation_level(
+            planes.max(), channels.dtype
+        )
+        usable &= planes.max(axis=0) < level
+        lowest = planes.min()
+        if settings.repair_pixels:
+            for plane in planes:
+                defects.repair_outliers(plane, _pixel_noise(plane))
+        i0, i45, i90, i135 = planes
+        planes = np.stack([(i0 + i45 + i90 + i135) / 2, i0 - i90, i45 - i135])
+    else:
+        lowest = planes[0].min()
+    unit = max(_pixel_noise(planes[1]), _pixel_noise(planes[2]), TINY_SHARE * np.abs(planes).max())
+    work = np.zeros((5, planes.shape[1] + 2 * PAD, planes.shape[2] + 2 * PAD), np.float32)
+    work[:3, PAD:-PAD, PAD:-PAD] = planes / unit
+    # Images that are not quite registered leak at edges, as a mosaic does.
+    _weigh(work, (0.5, 0.5), 0.25, 0.0)
+    sigma = np.empty(planes.shape[1:], np.float32)
+    noise.fill_sigma(work[3:], np.full(2, 0.5), sigma)
+    sigma *= np.float32(unit)
+    valid = _valid(planes, sigma, lowest) & usable
+    return StokesFrame(stamp_ns, planes[0], planes[1], planes[2], valid, sigma)
+
+
+def _pixel_noise(plane: np.ndarray) -> float:
+    return defects.pixel_noise(plane, sample_points(plane.shape[0] - 2, plane.shape[1] - 2))
