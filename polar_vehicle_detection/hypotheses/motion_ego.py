@@ -18,6 +18,7 @@ def _turned(rotation: np.ndarray, turn: np.ndarray) -> np.ndarray:
     """Apply a small further turn, in Cayley's form, which stays orthonormal."""
     x, y, z = turn[0] / 2, turn[1] / 2, turn[2] / 2
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    rotation = np.ascontiguousarray(rotation)
     return (np.eye(3) + 2 / (1 + x * x + y * y + z * z) * (cross + cross @ cross)) @ rotation
 
 

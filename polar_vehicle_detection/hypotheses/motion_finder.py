@@ -24,6 +24,7 @@ USUAL_CAMERA_HEIGHT_M = 1.6
 USUAL_FOCAL_OF_WIDTH = 0.8
 # Above the horizon by more than this, points serve mainly to fix the camera's motion.
 SKY_DROP = -0.08
+MIN_MOVING_CORNER = 1.0
 FULL_TRUST_COVERAGE = 0.25
 
 
@@ -45,6 +46,7 @@ class BodyFinder:
         self._heading, self._travels = self._forward, False
         self._turn_rate = np.zeros(3)
         self._speed: float | None = None  # camera heights a second
+        self._has_horizon = camera.mount is not None
         self.trust = 0.0
 
     def step(self, stamp_ns: int, view: View, odometry: Odometry | None) -> list[Body] | str:
@@ -73,7 +75,7 @@ class BodyFinder:
         flows, points["place"] = matches[:, :2] - points["place"], matches[:, :2]
         after, focal = self._lens.rays(matches[:, :2]), self._lens.fy
         floor = FLOOR_SIGMA_PX**2 + (0.015 * np.hypot(*flows.T)) ** 2
-        covariances = (matches[:, 3:] + floor[:, None] * (1, 0, 1)) / focal**2
+        covariances = (matches[:, 3:6] + floor[:, None] * (1, 0, 1)) / focal**2
         still = ~points["moving"] if points["moving"].mean() < 0.6 else np.ones(len(points), bool)
         motion = motion_scene.estimate_ego_motion(
             before[still], after[still], covariances[still], expected, self._forward
@@ -83,20 +85,19 @@ class BodyFinder:
         self._remember(motion, interval_s)
         parallax = motion_scene.parallax_of(before, after, covariances, motion)
         drops = after @ self._down
-        # What keeps its place in the picture while the camera travels is not road.
-        usable = still & (np.hypot(*flows.T) > 2 * FLOOR_SIGMA_PX * motion.travels)
         step = measured_step
         if step is None:
-            step = self._road_step(parallax, drops, usable, interval_s)
+            step = self._road_step(parallax, drops, still, interval_s)
         self._weigh(points, after, parallax, step, interval_s)
+        # Faint marks and straight edges often seem to keep their place, like a vehicle ahead.
+        points["moving"] &= matches[:, 6] > MIN_MOVING_CORNER
         self._points = points
         ground = self._cell_rays @ self._down > 0
         self.trust = min(np.sum(drops > 0) / (FULL_TRUST_COVERAGE * max(ground.sum(), 1)), 1.0)
-        has_horizon = self._travels or self._height_m is not None
         return find_bodies(
             points,
             flows,
-            drops * focal if has_horizon else None,
+            drops * focal if self._has_horizon else None,
             self._height_m or USUAL_CAMERA_HEIGHT_M,
             interval_s,
         )
@@ -144,12 +145,13 @@ class BodyFinder:
             # The platform travels along the road, so the horizon passes through its heading.
             down = self._mount_down - (self._mount_down @ self._heading) * self._heading
             self._down = _unit(down) if np.linalg.norm(down) > 0.7 else self._mount_down
+            self._has_horizon = True
         self._travels = motion.travels
 
     def _road_step(
         self, parallax: Parallax, drops: np.ndarray, usable: np.ndarray, interval_s: float
     ) -> float | None:
-        step = motion_scene.road_step(parallax, drops, usable)
+        step = motion_scene.road_step(parallax, drops, usable, self._travels)
         if step is None:
             self._speed = None
         elif self._speed is None or not self._travels:

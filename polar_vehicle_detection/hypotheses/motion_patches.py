@@ -14,6 +14,7 @@ HALF = (SIDE - 1) / 2
 LEVELS = 4
 BORDER = 16
 MAX_ITERATIONS = 8
+EDGE_SHARE = 0.04
 
 
 def pyramid(pixels: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -74,10 +75,11 @@ def match_patches(
 ) -> np.ndarray:
     """Find each point of one pyramid in the next, where its patch is `growths` times as large.
 
-    Each row holds x, y, the mismatch (1 - correlation; 1 if lost) and the xx, xy and yy terms of
-    the covariance s^2 (G'G)^-1, for patch gradients G and residual variance s^2.
+    Each row holds x, y, the mismatch (1 - correlation; 1 if lost), the xx, xy and yy terms of the
+    covariance s^2 (G'G)^-1, for patch gradients G and residual variance s^2, and how much of a
+    corner the patch is: its mean squared gradient in the weakest direction, less an edge's.
     """
-    matches = np.ones((len(points), 6))
+    matches = np.ones((len(points), 7))
     wide = np.empty((SIDE + 2, SIDE + 2), np.float32)
     patch, seen = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
     gx, gy = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
@@ -149,6 +151,8 @@ def match_patches(
                 variance = max(2 * (1 - correlation) * energy / AREA, 1.0) / determinant
                 matches[n, 2], matches[n, 3] = 1 - correlation, variance * hyy
                 matches[n, 4], matches[n, 5] = -variance * xy, variance * hxx
+                spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)
+                matches[n, 6] = ((xx + yy - spread) / 2 - EDGE_SHARE * (xx + yy)) / AREA
     return matches
 
 

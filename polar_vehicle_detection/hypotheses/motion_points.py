@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 from polar_vehicle_detection.hypotheses.motion_patches import LEVELS, best_corners, match_patches
 
 CELL_PX = 7
-MIN_CORNER_STRENGTH = 0.3  # in the view's noise units, squared
+MIN_CORNER_STRENGTH = 1.0  # just above what the view's noise gives
 MAX_MISMATCH = 0.2
 GOOD_MISMATCH = 0.06
 MAX_SIGMA_PX = 0.7
@@ -62,7 +62,7 @@ def follow(
     """
     places = np.ascontiguousarray(points["place"])
     known = np.flatnonzero(points["age"])
-    matches = np.ones((len(points), 6))
+    matches = np.ones((len(points), 7))
 
     def attempt(which: np.ndarray, shifts: np.ndarray, growths: np.ndarray, levels: int) -> None:
         found = match_patches(

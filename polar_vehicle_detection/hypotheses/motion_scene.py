@@ -13,7 +13,7 @@ MIN_FITTING_SHARE = 0.35
 # Roads are not flat: the ground may be this much lower than the plane, and slope away by this.
 GROUND_DEPTH_RATIO = 1.5
 GROUND_SLOPE = 0.015
-MIN_ROAD_DROP = 0.06
+MIN_ROAD_DROP = 0.04
 MIN_ROAD_POINTS = 8
 
 
@@ -89,13 +89,18 @@ def parallax_of(
     return Parallax(flow, across, along, variance, lever, float(motion.heading[2]))
 
 
-def road_step(parallax: Parallax, drops: np.ndarray, usable: np.ndarray) -> float | None:
+def road_step(
+    parallax: Parallax, drops: np.ndarray, usable: np.ndarray, travels: bool
+) -> float | None:
     """Return the step's length in camera heights, or None if too little ground is seen.
 
     A ray b meets the road at nearness step * (down . b), its drop. Whatever stands on the road is
     nearer, so the road is the lowest value that many points share.
     """
     usable = usable & (drops > MIN_ROAD_DROP) & (parallax.lever > MIN_ROAD_DROP)
+    if travels:
+        # Dirt, reflections and compression keep their place in the picture, and are not road.
+        usable &= parallax.along > 4 * (np.sqrt(parallax.variance[:, 1]) + np.abs(parallax.across))
     if usable.sum() < MIN_ROAD_POINTS:
         return None
     steps = np.sort(parallax.nearness()[usable] / drops[usable])
@@ -137,7 +142,8 @@ def hover_votes(
             continue
         lowest = drops[n]
         for m in range(first[n], last[n]):
-            if abs(feet[m] - foot) < 0.12 * foot + sigmas[m] and drops[m] < 1.1 * foot:
+            as_near = abs(feet[m] - foot) < 0.12 * foot + sigmas[m]
+            if as_near and drops[m] < 0.85 * min(foot, feet[m]):
                 lowest = max(lowest, drops[m])
         if lowest > 0.72 * foot:
             votes[n] = -1

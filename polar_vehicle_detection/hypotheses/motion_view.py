@@ -14,8 +14,10 @@ FROZEN = "the camera repeats one frame"
 STARTING = "waiting for more frames"
 # Pure noise spans 5.2 sigma between the quantiles used here.
 MIN_SPAN_IN_SIGMAS = 8.0
-# Compression wipes out the noise of flat areas, so it is never taken as less than this share.
+# Compression wipes out the noise of flat areas, and leaves blotches a grey level or two deep.
 MIN_NOISE_OF_SPAN = 1 / 2000
+MIN_NOISE_IN_GREY_LEVELS = 0.8
+MIN_GREY_LEVELS = 4  # fewer make a drawing, whose steps say nothing of its noise
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,16 @@ def shrunken_size(pixels: np.ndarray, wanted_pixels: int) -> tuple[int, int]:
     return max(1, pixels.shape[1] // factor), max(1, pixels.shape[0] // factor)
 
 
-def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
-    """Return the frame's view, or the reason why nothing can be seen in it."""
+def shrink(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     # Dropping the odd rows and columns keeps OpenCV on its fast path for whole factors.
     factor = pixels.shape[1] // size[0]
     whole = pixels[: size[1] * factor, : size[0] * factor].astype(np.float32)
-    small = cv2.resize(whole, size, interpolation=cv2.INTER_AREA) if factor > 1 else whole
+    return cv2.resize(whole, size, interpolation=cv2.INTER_AREA) if factor > 1 else whole
+
+
+def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
+    """Return the frame's view, or the reason why nothing can be seen in it."""
+    small = shrink(pixels, size)
     levels = np.sort(sample(small), axis=None)
     low, middle, high = levels[(np.array([0.005, 0.5, 0.995]) * len(levels)).astype(int)]
     span = float(high - low) or float(np.ptp(small))
@@ -53,7 +59,10 @@ def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
     )
     detail = np.sort(detail[detail > 1e-4 * span])
     noise = float(detail[len(detail) // 2]) / (2 * 0.6745) if len(detail) > 256 else 0.0
-    noise = max(noise, MIN_NOISE_OF_SPAN * span)
+    rises = np.diff(np.sort(sample(pixels), axis=None))
+    rises = rises[rises > 0]
+    grey_level = float(rises.min()) if len(rises) >= MIN_GREY_LEVELS else 0.0
+    noise = max(noise, MIN_NOISE_OF_SPAN * span, MIN_NOISE_IN_GREY_LEVELS * grey_level)
     if span < MIN_SPAN_IN_SIGMAS * noise:
         return DARK
     small -= middle

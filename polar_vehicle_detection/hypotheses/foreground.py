@@ -1,0 +1,88 @@
+"""The foreground cue: what differs from a fixed camera's background."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from polar_vehicle_detection.geometry.flow import EightBit
+from polar_vehicle_detection.hypotheses import motion_view
+from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
+from polar_vehicle_detection.settings import Settings
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.hypotheses.foreground_scene import Background
+
+CUE = "foreground"
+VIEW_PIXELS = 80_000
+# A shutter stays closed for less than this; a camera that was turned does not come back.
+RELEARN_AFTER_S = 2.0
+# The noise of the paper's 8-bit pictures, which its fixed thresholds stand for.
+PAPER_NOISE_LEVELS = 3.0
+FULL_TRUST_SPAN_SIGMAS = 30.0
+
+
+class ForegroundSettings(Settings):
+    """Settings of the foreground cue."""
+
+    method: Literal["refined", "paper"] = Field(
+        "refined",
+        description="`paper` is the plain conjunction of the two background models. `refined` "
+        "also takes out gain changes and shake, completes regions and clears ghosts.",
+    )
+    threshold_sigmas: float = Field(
+        4.0, ge=1, le=20, description="How far a pixel must be from its background, in its noise."
+    )
+    hold_s: float = Field(
+        30.0,
+        ge=1,
+        le=3600,
+        description="About how long a vehicle that stops stays in the foreground.",
+    )
+
+
+class ForegroundCue:
+    """Takes grey frames of any depth from a camera that does not move."""
+
+    def __init__(self, settings: ForegroundSettings) -> None:
+        self._settings = settings
+        self._repeats = motion_view.RepeatWatch()
+        self._eight_bit = EightBit()
+        self._background: Background | None = None
+        self._stamp_ns = self._matched_ns = 0
+
+    def process(self, frame: Frame) -> Hypothesis:
+        image_size = frame.pixels.shape[1], frame.pixels.shape[0]
+        size = motion_view.shrunken_size(frame.pixels, VIEW_PIXELS)
+        repeated = self._repeats.repeats(frame.pixels)
+        view = motion_view.view_of(frame.pixels, size)
+        if isinstance(view, str) or repeated:
+            reason = view if isinstance(view, str) else motion_view.FROZEN
+            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
+        pixels = view.pixels
+        if self._settings.method == "paper":
+            pixels = motion_view.shrink(self._eight_bit.convert(frame), size) / PAPER_NOISE_LEVELS
+        confidence = self._compare(frame.stamp_ns, pixels)
+        if isinstance(confidence, str):
+            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, confidence)
+        trust = min(view.span / FULL_TRUST_SPAN_SIGMAS, 1) * (1 - view.clipped)
+        return hypothesis_from_confidence(frame.stamp_ns, CUE, image_size, confidence, trust)
+
+    def _compare(self, stamp_ns: int, pixels: np.ndarray) -> np.ndarray | str:
+        # Numba is slow to import, and reading the settings does not need it.
+        from polar_vehicle_detection.hypotheses import foreground_scene
+
+        interval_s, self._stamp_ns = (stamp_ns - self._stamp_ns) / NS_PER_S, stamp_ns
+        if self._background is not None:
+            result = self._background.step(pixels, interval_s)
+            if result is not foreground_scene.CHANGED:
+                self._matched_ns = stamp_ns
+            if stamp_ns - self._matched_ns < RELEARN_AFTER_S * NS_PER_S:
+                return result
+        settings = self._settings
+        self._background = foreground_scene.Background(
+            pixels, settings.method == "refined", settings.threshold_sigmas, settings.hold_s
+        )
+        self._matched_ns = stamp_ns
+        return foreground_scene.LEARNING
