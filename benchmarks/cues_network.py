@@ -1,5 +1,7 @@
 """The cues' network, its training crops and its loss."""
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import torch
@@ -28,7 +30,7 @@ class CueNetwork(nn.Module):
 
     def __init__(self):
         super().__init__()
-        steps = list(zip(WIDTHS, WIDTHS[1:], strict=False))
+        steps = list(pairwise(WIDTHS))
         self.first = convolution(2, WIDTHS[0], 6, CELL_PX)
         self.down = nn.ModuleList(
             nn.Sequential(convolution(fine, coarse, stride=2), convolution(coarse, coarse))
@@ -51,7 +53,7 @@ class CueNetwork(nn.Module):
 
 
 def cut(example, size, rng):
-    """Return a crop of `size` at a random place, scale and small roll, and whether it is mirrored."""
+    """Return a crop of `size` at a random place and scale, and whether it is mirrored."""
     extent = np.array(example.image.shape[1::-1])
     stretch = log_uniform(rng, 0.88, 1.13)
     scale = log_uniform(rng, 0.65, 1.5) * np.array([stretch, 1 / stretch])

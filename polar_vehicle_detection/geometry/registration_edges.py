@@ -68,7 +68,7 @@ class _EdgeLevel:
         return float(ours @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-30))
 
     def step(self, homography: np.ndarray) -> np.ndarray:
-        """Take a Gauss-Newton step on the squared difference of the fields, where they are alike."""
+        """Take a Gauss-Newton step on the fields' squared difference, where they are alike."""
         field, seen = self.warped(homography)
 
         def local_product(first: np.ndarray, second: np.ndarray) -> np.ndarray:

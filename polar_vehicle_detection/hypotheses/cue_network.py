@@ -43,6 +43,11 @@ def block_means(plane: np.ndarray) -> np.ndarray:
     return cv2.resize(plane, None, fx=1 / BLOCK_PX, fy=1 / BLOCK_PX, interpolation=cv2.INTER_AREA)
 
 
+def compress(plane: np.ndarray) -> np.ndarray:
+    """Return sign(x) log(1 + |x|): in proportion near the noise, and slow to grow far above it."""
+    return np.copysign(cv2.log(np.abs(plane) + 1), plane)
+
+
 def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:
     """Rise from 0 to 1 over `trust_range`."""
     return float(np.interp(contrast, trust_range, (0, 1)))

@@ -1,6 +1,8 @@
-"""How much a cue's confidence says for or against a vehicle."""
+"""How much a cue's confidence says for or against a vehicle, as a log likelihood ratio."""
 
 import math
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -8,19 +10,22 @@ from pydantic import Field, model_validator
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED
 
-# The log likelihood ratio at which a pixel is marked, by a cue or by their fusion.
-MARK_EVIDENCE = 2.0
+# The evidence at which fusion marks a pixel: even odds, where 7% of pixels are vehicles.
+MARK_EVIDENCE = 2.6
 
 
 class CueRates(Settings):
     """How often a cue's marks are right. The defaults serve a cue that was never measured."""
 
-    hit_rate: float = Field(0.5, gt=0, lt=1, description="The share of vehicle pixels it marks.")
+    hit_rate: float = Field(0.6, gt=0, lt=1, description="The share of vehicle pixels it marks.")
     false_alarm_rate: float = Field(
         0.02, gt=0, lt=1, description="The share of other pixels it marks."
     )
     moving_only: bool = Field(
         False, description="It misses parked vehicles, so its silence counts against nothing."
+    )
+    graded: bool = Field(
+        False, description="Its confidence is a fitted probability, so its extremes count in full."
     )
 
     @model_validator(mode="after")
@@ -31,14 +36,27 @@ class CueRates(Settings):
 
 
 MEASURED_RATES = {
+    "thermal": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
+    "polar": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
     "motion": CueRates(hit_rate=0.4, false_alarm_rate=0.02, moving_only=True),
     "foreground": CueRates(hit_rate=0.6, false_alarm_rate=0.01, moving_only=True),
 }
 
 
+@cache
 def evidence_table(rates: CueRates) -> np.ndarray:
-    """Return the log likelihood ratio of each of the 256 confidences."""
-    hit = math.log(rates.hit_rate / rates.false_alarm_rate)
-    miss = 0 if rates.moving_only else math.log((1 - rates.hit_rate) / (1 - rates.false_alarm_rate))
-    knots = (miss, min(MARK_EVIDENCE, hit), hit)
-    return np.interp(np.arange(256), (0, MARKED, 255), knots).astype(np.float32)
+    """Return the evidence of each of the 256 confidences c, for rates h and f.
+
+    A plain cue runs from log((1 - h) / (1 - f)) at 0 to log(h / f) at 255. A graded one gives
+    logit(c) + (z(f)^2 - z(h)^2) / 2: the last term is the slope of a binormal ROC at the mark.
+    """
+    hit, false_alarm = rates.hit_rate, rates.false_alarm_rate
+    levels = np.arange(256)
+    if rates.graded:
+        z = NormalDist().inv_cdf
+        table = np.log((levels + 0.5) / (255.5 - levels)) + (z(false_alarm) ** 2 - z(hit) ** 2) / 2
+    else:
+        silent, marked = math.log((1 - hit) / (1 - false_alarm)), math.log(hit / false_alarm)
+        barely_marked = min(marked, (marked + MARK_EVIDENCE) / 2)
+        table = np.interp(levels, (0, MARKED, 255), (silent, barely_marked, marked))
+    return table.clip(0 if rates.moving_only else None, math.inf).astype(np.float32)

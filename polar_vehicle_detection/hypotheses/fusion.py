@@ -1,7 +1,9 @@
 """Fusion: the cues, registered to the primary camera, are weighed or vote."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import cv2
@@ -9,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.registration import Registration, Size
+from polar_vehicle_detection.hypotheses.candidates import AREA_SCORE, merge_candidates
 from polar_vehicle_detection.hypotheses.evidence import (
     MARK_EVIDENCE,
     MEASURED_RATES,
@@ -22,6 +25,7 @@ from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
 CUE = "fused"
 GRID_WIDTH = 160
 SUPPORT_BITS = 8
+APPEARANCE_CUES = ("thermal", "polar")
 
 
 class FusionSettings(Settings):
@@ -61,9 +65,7 @@ class _Opinion:
 class Fusion:
     def __init__(self, settings: FusionSettings) -> None:
         self.settings = settings
-        rates = MEASURED_RATES | settings.rates
-        self._evidence = {cue: evidence_table(rate) for cue, rate in rates.items()}
-        self._unmeasured_evidence = evidence_table(CueRates())
+        self._rates = defaultdict(CueRates, MEASURED_RATES | settings.rates)
 
     def process(
         self,
@@ -87,16 +89,25 @@ class Fusion:
         if not opinions:
             return Hypothesis.blind(stamp_ns, CUE, image_size, "; ".join(abstentions) or "no cues")
 
-        confidence = self._vote(opinions) if voting else self._weigh(opinions)
+        count = self.settings.max_regions
+        if voting:
+            voted = hypothesis_from_confidence(stamp_ns, CUE, image_size, self._vote(opinions))
+            confidence, boxes, scores = voted.confidence, voted.regions, voted.region_scores
+        else:
+            confidence = self._weigh(opinions)
+            proposals = [self._proposals(opinion) for opinion in opinions]
+            boxes, scores = merge_candidates(proposals, confidence, image_size, count)
         support = np.zeros_like(confidence)
         for bit, opinion in enumerate(opinions[:SUPPORT_BITS]):
             support |= (opinion.confidence >= MARKED).view(np.uint8) << bit
-        trust = 1 - float(np.prod([1 - opinion.weight for opinion in opinions]))
-        fused = hypothesis_from_confidence(stamp_ns, CUE, image_size, confidence, trust)
-        return replace(
-            fused,
-            regions=fused.regions[: self.settings.max_regions],
-            region_scores=fused.region_scores[: self.settings.max_regions],
+        return Hypothesis(
+            stamp_ns,
+            CUE,
+            image_size,
+            confidence,
+            boxes[:count],
+            scores[:count],
+            trust=1 - math.prod(1 - opinion.weight for opinion in opinions),
             live_cues=tuple(opinion.hypothesis.cue for opinion in opinions),
             support=support,
         )
@@ -129,9 +140,27 @@ class Fusion:
         return (votes >= needed) * np.uint8(255)
 
     def _weigh(self, opinions: list[_Opinion]) -> np.ndarray:
-        """Mark where sum(weight_i * log likelihood ratio_i) >= `MARK_EVIDENCE`."""
+        """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.
+
+        Cues that judge appearance are fooled by many of the same things, so theirs is averaged.
+        """
         total = np.full(opinions[0].confidence.shape, -MARK_EVIDENCE, np.float32)
+        shared, shared_weight = np.zeros_like(total), np.zeros_like(total)
         for opinion in opinions:
-            table = self._evidence.get(opinion.hypothesis.cue, self._unmeasured_evidence)
-            total += cv2.LUT(opinion.confidence, table * np.float32(opinion.weight)) * opinion.seen
-        return to_confidence(total)
+            cue = opinion.hypothesis.cue
+            weight = opinion.seen * np.float32(opinion.weight)
+            evidence = cv2.LUT(opinion.confidence, evidence_table(self._rates[cue])) * weight
+            if cue in APPEARANCE_CUES:
+                shared += evidence
+                shared_weight += weight
+            else:
+                total += evidence
+        return to_confidence(total + shared / np.maximum(shared_weight, 1))
+
+    def _proposals(self, opinion: _Opinion) -> tuple[np.ndarray, np.ndarray]:
+        hypothesis = opinion.hypothesis
+        boxes = hypothesis.regions
+        if opinion.registration:
+            boxes = opinion.registration.boxes(boxes)
+        worth = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
+        return boxes, hypothesis.region_scores * (opinion.weight * worth)

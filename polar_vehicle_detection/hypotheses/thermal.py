@@ -7,13 +7,13 @@ from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.cue_network import (
     BLOCK_PX,
     block_means,
+    compress,
     find_vehicles,
     to_working_size,
     trust_of,
 )
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings, threshold
-from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.stamped import Frame, Hypothesis
 
 CUE = "thermal"
@@ -41,6 +41,30 @@ def contrast_to_noise(picture: np.ndarray) -> float:
     return float(np.abs(detail).max() / (noise / BLOCK_PX + 1e-30))
 
 
+def thermal_planes(picture: np.ndarray) -> np.ndarray:
+    """Return fine detail in units of the noise and clutter near it, and coarse in the frame's.
+
+    Both go by the median, so that a cold sky's strong edges do not drown a cold car's weak ones.
+    """
+
+    def enlarged(blocks: np.ndarray) -> np.ndarray:
+        return cv2.resize(blocks, picture.shape[::-1])
+
+    def typical(magnitudes: np.ndarray) -> float:
+        sample = magnitudes[::4, ::4].ravel()
+        median = np.partition(sample, len(sample) // 2)[len(sample) // 2]
+        return float(median + 0.05 * sample.mean() + 1e-30)
+
+    blocks = block_means(picture)
+    fine = picture - enlarged(cv2.blur(blocks, (3, 3)))
+    size = np.abs(fine)
+    nearby = cv2.blur(block_means(size), (3, 3)) + typical(size)
+    coarse = picture - enlarged(cv2.blur(cv2.blur(blocks, (11, 11)), (11, 11)))
+    return np.stack(
+        [compress(fine * enlarged(4 / nearby)), compress(coarse / typical(abs(coarse)))]
+    )
+
+
 class ThermalCue:
     def __init__(self, settings: ThermalSettings) -> None:
         self.settings = settings
@@ -53,7 +77,7 @@ class ThermalCue:
         if not trust:
             return Hypothesis.blind(frame.stamp_ns, CUE, size, "no thermal contrast")
         if self.settings.method == "multiscale":
-            planes = normalise_contrast(picture)
+            planes = thermal_planes(picture)
             return find_vehicles(frame.stamp_ns, CUE, size, planes, camera, trust)
         marks = threshold(frame.pixels, self.settings)
         return hypothesis_from_confidence(frame.stamp_ns, CUE, size, marks, trust)

@@ -1,0 +1,46 @@
+"""From the cues' regions to one short list of candidate vehicles."""
+
+import numpy as np
+
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.hypotheses.regions import (
+    MIN_SIDE_PX,
+    best_distinct,
+    box_means,
+    find_regions,
+)
+
+SAME_VEHICLE_IOU = 0.5
+# A marked area may be part of a vehicle or several, so its box counts for less than a fitted one.
+AREA_SCORE = 0.25
+MIN_SCORE = 0.05
+
+
+def merge_candidates(
+    proposals: list[tuple[np.ndarray, np.ndarray]],
+    confidence: np.ndarray,
+    image_size: tuple[int, int],
+    count: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the best `count` boxes and their scores, from each cue's (boxes, scores).
+
+    Boxes of one vehicle are averaged. With s_i the best score that cue i gives that vehicle,
+    score = sqrt((1 - prod(1 - s_i)) * mean fused confidence in the box).
+    """
+    areas = find_regions(confidence, image_size)
+    proposals = [*proposals, (areas, np.full(len(areas), AREA_SCORE))]
+    boxes = np.clip(np.vstack([boxes for boxes, _ in proposals]), 0, np.tile(image_size, 2))
+    scores = np.concatenate([scores for _, scores in proposals])
+    sources = np.repeat(np.arange(len(proposals)), [len(scores) for _, scores in proposals])
+    usable = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= MIN_SIDE_PX) & (scores > 0)
+    boxes, scores, sources = boxes[usable], scores[usable], sources[usable]
+
+    backing = (iou(boxes, boxes) > SAME_VEHICLE_IOU) * scores
+    boxes = backing**2 @ boxes / (backing**2).sum(axis=1, keepdims=True)
+    doubt = np.ones(len(boxes))
+    for source in np.unique(sources):
+        doubt *= 1 - backing[:, sources == source].max(axis=1)
+    scores = np.sqrt((1 - doubt) * box_means(confidence, boxes, image_size) / 255)
+    kept = best_distinct(boxes, scores, SAME_VEHICLE_IOU, count)
+    kept = kept[scores[kept] >= MIN_SCORE]
+    return boxes[kept], scores[kept]

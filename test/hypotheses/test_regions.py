@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from polar_vehicle_detection.hypotheses.regions import (
+    best_distinct,
+    hypothesis_from_confidence,
+    to_confidence,
+)
+
+
+def test_regions_are_in_the_frames_pixels_and_best_first():
+    confidence = np.zeros((20, 40), np.uint8)
+    confidence[2:10, 3:12], confidence[12:16, 20:30], confidence[0:5, 30:40] = 153, 255, 127
+    found = hypothesis_from_confidence(7, "mine", (160, 40), confidence)
+    assert found.regions.tolist() == [[80, 24, 120, 32], [12, 4, 48, 20]]
+    assert found.region_scores == pytest.approx([1, 0.6])
+
+
+def test_an_empty_map_is_alive_with_no_regions():
+    found = hypothesis_from_confidence(0, "mine", (64, 64), np.zeros((8, 8), np.uint8))
+    assert found.alive
+    assert found.regions.shape == (0, 4)
+
+
+def test_even_odds_are_just_marked():
+    assert to_confidence(np.array([-1e9, -1e-3, 0, 1e9])).tolist() == [0, 127, 128, 255]
+
+
+def test_the_better_of_two_overlapping_boxes_is_kept():
+    boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
+    assert best_distinct(boxes, np.array([0.5, 0.9, 0.4, 0.3]), 0.5, count=2).tolist() == [1, 2]
