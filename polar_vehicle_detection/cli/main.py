@@ -16,6 +16,7 @@ from polar_vehicle_detection.errors import InputError
 
 VERBS = [
     "calibrate",
+    "evaluate",
 ]
 
 

@@ -26,7 +26,7 @@ class PrecisionRecall:
 
     @property
     def average_precision(self) -> float:
-        """AP = sum over k of (r[k] - r[k - 1]) max(p[k:]): the area under the interpolated curve."""
+        """The area under the interpolated curve: the sum of (r[k] - r[k - 1]) max(p[k:])."""
         interpolated = np.maximum.accumulate(self.precision[::-1])[::-1]
         return float(np.diff(self.recall, prepend=0) @ interpolated)
 

@@ -123,7 +123,7 @@ def _ros2_name(kind: str) -> str:
 
 @cache
 def _typestore(encoding: str) -> Typestore:
-    """The standard messages are the same in every release, so a bag's own schemas are not needed."""
+    """These messages are the same in every release, so a bag's own schemas are not needed."""
     return get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_JAZZY)
 
 

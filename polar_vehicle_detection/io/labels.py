@@ -30,7 +30,7 @@ FLAGS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "
 
 
 def read_labels(path: Path) -> Labels:
-    """Read any of the formats, told apart by content. A bad row is refused: it would bend a score."""
+    """Read any format, told by its content. A bad row is refused, as it would bend a score."""
     path = Path(path)
     if path.suffix.lower() == ".json":
         return _coco(path)

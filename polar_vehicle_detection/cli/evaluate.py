@@ -1,0 +1,231 @@
+"""`pvd evaluate`: score results against truth."""
+
+import importlib.util
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from polar_vehicle_detection.cli.options import (
+    EXISTING,
+    EXISTING_FILE,
+    NEW_FOLDER,
+    overwrite_option,
+)
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.evaluation.reports import Report
+    from polar_vehicle_detection.evaluation.sets import ScoredSet
+
+SCORES_VERSION = 1
+PLOTS = (
+    "precision_recall",
+    "hota",
+    "range",
+    "velocity",
+    "consistency",
+    "confusion",
+    "pixel_roc",
+    "window_roc",
+)
+# TrackEval asks for NumPy 2 and a second OpenCV, and needs neither.
+INSTALL = "pip install matplotlib pycocotools tabulate && pip install --no-deps trackeval"
+
+
+def options(*decorators: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+output_options = options(
+    click.option("--out", type=NEW_FOLDER, help="A folder for scores.json and the plots."),
+    overwrite_option,
+)
+selection_options = options(
+    click.option(
+        "--first-frame", type=int, default=0, help="The truth's number for the results' frame 0."
+    ),
+    click.option(
+        "--span",
+        type=(click.IntRange(0), click.IntRange(0)),
+        metavar="FIRST LAST",
+        help="Score only these of the results' frames.",
+    ),
+    click.option(
+        "--vehicle",
+        "vehicle_classes",
+        multiple=True,
+        metavar="CLASS",
+        help="Another class that counts as a vehicle. May be repeated.",
+    ),
+)
+box_options = options(
+    click.argument(
+        "files", nargs=-1, required=True, type=EXISTING_FILE, metavar="RESULTS TRUTH..."
+    ),
+    click.option(
+        "--iou",
+        type=click.FloatRange(0, 1, min_open=True),
+        default=0.5,
+        help="The overlap that makes a match.",
+    ),
+    selection_options,
+)
+
+
+@click.group()
+def command() -> None:
+    """Score results against COCO, VATIC, KITTI or CSV truth."""
+    needed = ("matplotlib", "pycocotools", "trackeval")
+    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
+        raise InputError(f"pvd evaluate needs {', '.join(missing)}: {INSTALL}")
+
+
+@command.command()
+@box_options
+@click.option(
+    "--min-height-px",
+    type=click.FloatRange(0),
+    default=20.0,
+    help="Lower true boxes, and lower unmatched detections, are ignored.",
+)
+@output_options
+def detections(
+    files: tuple[Path, ...],
+    iou: float,
+    min_height_px: float,
+    out: Path | None,
+    overwrite: bool,
+    **selection: Any,
+) -> None:
+    """Average precision, F and types. Further pairs of files are pooled."""
+    from polar_vehicle_detection.evaluation.reports import detections_report
+
+    _give(lambda: detections_report(_sets(files, selection), iou, min_height_px), out, overwrite)
+
+
+@command.command()
+@box_options
+@click.option(
+    "--min-height-px",
+    type=click.FloatRange(0),
+    help="Lower unmatched boxes are ignored.  [default: 25 for KITTI, else 0]",
+)
+@click.option(
+    "--max-range-m",
+    type=click.FloatRange(0, min_open=True),
+    default=math.inf,
+    help="Positions are scored out to this true range.",
+)
+@click.option(
+    "--camera-xy-m",
+    type=(float, float),
+    default=(0.0, 0.0),
+    help="Where the camera is in the base frame, as in the rig's mount.",
+)
+@click.option(
+    "--poses",
+    type=EXISTING_FILE,
+    multiple=True,
+    help="TUM poses, once for each pair, to turn true positions into velocities over the ground.",
+)
+@output_options
+def tracks(
+    files: tuple[Path, ...],
+    iou: float,
+    min_height_px: float | None,
+    max_range_m: float,
+    camera_xy_m: tuple[float, float],
+    poses: tuple[Path, ...],
+    out: Path | None,
+    overwrite: bool,
+    **selection: Any,
+) -> None:
+    """HOTA, IDF1, F, and errors of range and velocity. Further pairs of files are pooled."""
+    from polar_vehicle_detection.evaluation.reports import tracks_report
+    from polar_vehicle_detection.io.poses import read_poses
+
+    def report() -> "Report":
+        sets, paths = _sets(files, selection), [read_poses(path) for path in poses]
+        return tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
+
+    _give(report, out, overwrite)
+
+
+@command.command()
+@click.argument("masks", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("truth", type=EXISTING)
+@selection_options
+@output_options
+def pixels(masks: Path, truth: Path, out: Path | None, overwrite: bool, **selection: Any) -> None:
+    """Pixel rates and ROC of a cue's masks, against boxes or a folder of true masks."""
+    from polar_vehicle_detection.evaluation.reports import pixels_report
+    from polar_vehicle_detection.evaluation.sets import Selection
+
+    _give(lambda: pixels_report(masks, truth, Selection(**selection)), out, overwrite)
+
+
+@command.command()
+@click.argument("table", type=EXISTING_FILE)
+@output_options
+def windows(table: Path, out: Path | None, overwrite: bool) -> None:
+    """ROC of a window classifier, from a table with the columns truth (1 or 0) and score."""
+    from polar_vehicle_detection.evaluation.reports import windows_report
+
+    _give(lambda: windows_report(table), out, overwrite)
+
+
+@command.command()
+@click.argument("table", type=EXISTING_FILE)
+@output_options
+def types(table: Path, out: Path | None, overwrite: bool) -> None:
+    """Confusion matrix, from a table with the columns truth and type."""
+    from polar_vehicle_detection.evaluation.reports import types_report
+
+    _give(lambda: types_report(table), out, overwrite)
+
+
+def _sets(files: tuple[Path, ...], selection: dict[str, Any]) -> list["ScoredSet"]:
+    from polar_vehicle_detection.evaluation.sets import Selection, load_set
+
+    if len(files) % 2:
+        raise click.UsageError("give files in pairs: the results, then their truth")
+    pairs = zip(files[::2], files[1::2], strict=True)
+    return [load_set(results, truth, Selection(**selection)) for results, truth in pairs]
+
+
+def _give(measure: Callable[[], "Report"], out: Path | None, overwrite: bool) -> None:
+    """Print the scores as YAML, and with `out` save them and the plots."""
+    import yaml
+
+    if out:
+        claim_output(out, overwrite)
+    report = measure()
+    click.echo(
+        yaml.safe_dump(_rounded(report.scores, 4), sort_keys=False, allow_unicode=True), nl=False
+    )
+    if out:
+        out.mkdir(exist_ok=True)
+        scores = {"version": SCORES_VERSION, **_rounded(report.scores, 8)}
+        (out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")
+        for name in PLOTS:  # an earlier result's plot must not pass for this one's
+            (out / f"{name}.png").unlink(missing_ok=True)
+        for name, draw in report.figures.items():
+            draw().savefig(out / f"{name}.png", dpi=120)
+
+
+def _rounded(value: Any, digits: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(part, digits) for key, part in value.items()}
+    if isinstance(value, float):
+        return float(f"{value:.{digits}g}") if math.isfinite(value) else None
+    return value

@@ -1,0 +1,103 @@
+"""Checks that labels are for the same frames as the results. Others get a message, not a score."""
+
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation.matching import frame_rows
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.io.box_table import BoxTable
+
+# Fewer boxes than this cannot show that a poor match is the labels' fault.
+MIN_BOXES = 20
+MAX_SHARE_OUTSIDE_FRAME = 0.02
+MAX_SHARE_UNLABELLED = 0.25
+MAX_SHARE_UNREACHED = 0.5
+# Labels are taken to be wrong if a simple change makes this many more of the boxes match.
+TELLING_GAIN = 2.0
+TELLING_SHARE = 0.3
+SAMPLED_FRAMES = 60
+SHIFTS = (-1, 1)
+SCALES = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3, 4)
+SPAN_HINT = "pass --span FIRST LAST to say which frames to score"
+
+
+def refuse(reason: str) -> NoReturn:
+    raise InputError(f"the labels do not fit the frames: {reason}")
+
+
+def check_inside(boxes: np.ndarray, sizes: np.ndarray, whose: str) -> None:
+    """Refuse boxes that lie beyond their frames, whose width and height are in `sizes`."""
+    sizes = np.broadcast_to(sizes, (len(boxes), 2))
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    # One vehicle leaving the frame may be boxed whole, but none is wholly outside.
+    beyond, outside = (centres > sizes).any(axis=1), (boxes[:, :2] > sizes).any(axis=1)
+    if outside.sum() > MAX_SHARE_OUTSIDE_FRAME * len(boxes) or beyond.sum() > max(
+        len(boxes) / 4, MIN_BOXES
+    ):
+        width, height = sizes[beyond.argmax()]
+        refuse(f"{beyond.sum()} {whose} boxes lie outside the {width:g}x{height:g} frame")
+    if len(boxes) and abs(boxes).max() <= 1.5:
+        refuse(f"the {whose} boxes are in shares of the frame, not in pixels")
+
+
+def check_span(truth: BoxTable, results: BoxTable, frame_count: int | None) -> None:
+    """Refuse labels that go on after the recording, or that cover only a part of it."""
+    if not len(truth):
+        return
+    first, last = truth.frames.min(), truth.frames.max()
+    if frame_count is not None and last >= frame_count:
+        refuse(
+            f"they go to frame {last}, but the recording's last is {frame_count - 1}; "
+            f"pass --first-frame if they do not count from 0, or {SPAN_HINT}"
+        )
+    if not len(results):
+        return
+    unlabelled = np.sum((results.frames < first) | (results.frames > last))
+    unreached = np.sum(
+        (truth.frames < results.frames.min()) | (truth.frames > results.frames.max())
+    )
+    if unlabelled > max(MAX_SHARE_UNLABELLED * len(results), MIN_BOXES) or (
+        frame_count is None and unreached > max(MAX_SHARE_UNREACHED * len(truth), MIN_BOXES)
+    ):
+        refuse(
+            f"they cover frames {first} to {last}, and the results {results.frames.min()} to "
+            f"{results.frames.max()}; {SPAN_HINT}"
+        )
+
+
+def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
+    """Refuse labels that match far better at another scale or frame, or that match nothing."""
+    truth = truth[~truth.region]
+    if min(len(truth), len(results)) < MIN_BOXES:
+        return
+    frames = np.unique(results.frames)
+    sample = results[np.isin(results.frames, frames[:: -(-len(frames) // SAMPLED_FRAMES)])]
+
+    def share(labels: BoxTable, min_iou: float = 0.5) -> float:
+        labels = labels[np.isin(labels.frames, sample.frames)]
+        best = [
+            iou(labels.boxes[true], sample.boxes[found]).max(axis=1, initial=0)
+            for true, found in frame_rows(labels, sample)
+        ]
+        return float(np.sum(np.concatenate(best) >= min_iou)) / max(len(labels), MIN_BOXES)
+
+    extent = results.boxes[:, 2:].max(axis=0) / np.maximum(truth.boxes[:, 2:].max(axis=0), 1e-9)
+    changes = {
+        "scaled by {:.3g} across and {:.3g} down; are they for another image size?".format(
+            *scale
+        ): (replace(truth, boxes=truth.boxes * np.tile(scale, 2)))
+        for scale in (*((scale, scale) for scale in SCALES), extent)
+    }
+    ends = (results.frames.min() - truth.frames.min(), results.frames.max() - truth.frames.max())
+    for shift in (*SHIFTS, *ends) if sequence else ():
+        change = f"moved by {shift:+d} frames; do they count from another frame (--first-frame)?"
+        changes[change] = replace(truth, frames=truth.frames + shift)
+    shares = {change: share(labels) for change, labels in changes.items()}
+    best, given = max(shares, key=shares.__getitem__), share(truth)
+    if shares[best] > max(TELLING_GAIN * given, TELLING_SHARE):
+        refuse(f"{given:.0%} of them match a result, but {shares[best]:.0%} do when {best}")
+    if share(truth, 0.1) == 0:
+        refuse("none of them overlaps a result")

@@ -1,0 +1,115 @@
+"""Results and their truth, read from files, put on the same frames and checked."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation import fit
+from polar_vehicle_detection.evaluation.matching import vehicles
+from polar_vehicle_detection.io.box_table import BoxTable, Labels
+from polar_vehicle_detection.io.labels import read_labels
+from polar_vehicle_detection.io.tables import read_table
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which of the truth is scored."""
+
+    first_frame: int = 0  # the truth's number for the results' frame 0
+    span: tuple[int, int] | None = None  # the first and last of the results' frames to score
+    vehicle_classes: tuple[str, ...] = ()  # beyond the usual names
+
+    def covers(self, frames: np.ndarray) -> np.ndarray:
+        first, last = self.span or (-np.inf, np.inf)
+        return (frames >= first) & (frames <= last)
+
+
+@dataclass(frozen=True)
+class ScoredSet:
+    truth: BoxTable
+    results: BoxTable
+    truth_format: str
+
+
+def load_set(results_path: Path, truth_path: Path, selection: Selection) -> ScoredSet:
+    results, labels = read_labels(results_path), read_labels(truth_path)
+    if results.format == "coco":
+        raise InputError(f"{results_path} holds labels; give the results first, then the truth")
+    try:
+        if labels.format == "coco":
+            truth = true_vehicles(labels, selection, shift=False)
+            truth, found = _by_image(labels, truth, results, selection)
+        else:
+            truth, found = true_vehicles(labels, selection), results.table
+            if selection.span is None:
+                fit.check_span(truth, found, _frame_count(results_path))
+            truth, found = (table[selection.covers(table.frames)] for table in (truth, found))
+        found = _without_other_classes(results_path, found, selection)
+        fit.check_agreement(truth, found, sequence=labels.format != "coco")
+    except InputError as error:
+        raise InputError(f"{truth_path} and {results_path}: {error}") from None
+    return ScoredSet(truth, found, labels.format)
+
+
+def true_vehicles(labels: Labels, selection: Selection, shift: bool = True) -> BoxTable:
+    """Return the vehicles of a truth file, numbered as the results' frames are."""
+    truth = _without_other_classes(labels.path, labels.table, selection)
+    if not len(truth):
+        raise InputError("the truth has no vehicles; name their class with --vehicle")
+    truth = replace(truth, frames=truth.frames - selection.first_frame * shift)
+    if truth.frames.min() < 0 and selection.span is None:
+        fit.refuse(f"they start before --first-frame {selection.first_frame}; {fit.SPAN_HINT}")
+    return truth
+
+
+def _without_other_classes(path: Path, table: BoxTable, selection: Selection) -> BoxTable:
+    kept = vehicles(table, selection.vehicle_classes)
+    if others := sorted({*table.names} - {*kept.names}):
+        logger.warning("%s: not counted as vehicles: %s", path.name, ", ".join(others[:10]))
+    return kept
+
+
+def _frame_count(results_path: Path) -> int | None:
+    """Return the recording's length, which `pvd run` leaves beside its results."""
+    frames = results_path.with_name("frames.csv")
+    if results_path.name not in ("detections.csv", "tracks.csv") or not frames.is_file():
+        return None
+    return int(read_table(frames, ("frame",), ()).numbers("frame").max(initial=-1)) + 1
+
+
+def _by_image(
+    labels: Labels, truth: BoxTable, results: Labels, selection: Selection
+) -> tuple[BoxTable, BoxTable]:
+    """Number the results by the labelled images, which they name."""
+    if len(results.table) and not any(results.row_images):
+        fit.refuse("COCO labels name their images, but the results have no `image` column")
+    if selection.span or selection.first_frame:
+        raise InputError("COCO labels have no frame numbers for --span or --first-frame to use")
+    # Without the suffix, as images are often converted after labelling.
+    stems = [PureWindowsPath(name).stem for name in labels.images]
+    if repeated := [stem for stem, count in Counter(stems).items() if count > 1]:
+        fit.refuse(f"several labelled images are named {repeated[0]}")
+    index = {stem: number for number, stem in enumerate(stems)}
+    frames = np.array(
+        [index.get(PureWindowsPath(name).stem, -1) for name in results.row_images], int
+    )
+    found = replace(results.table, frames=frames)[frames >= 0]
+    if unlabelled := sorted({results.row_images[row] for row in np.flatnonzero(frames < 0)}):
+        described = (
+            f"{len(unlabelled)} images of the results, such as {unlabelled[0]}, have no labels"
+        )
+        if np.isin(np.unique(truth.frames), found.frames).mean() < fit.MAX_SHARE_UNREACHED:
+            fit.refuse(
+                f"{described}, and most labelled ones, such as {labels.images[0]}, no results"
+            )
+        logger.warning("%s, and are left out", described)
+    sizes = np.array([size or (np.inf, np.inf) for size in labels.sizes])
+    fit.check_inside(truth.boxes, sizes[truth.frames], "true")
+    fit.check_inside(found.boxes, sizes[found.frames], "detected")
+    return truth, found
