@@ -1,0 +1,30 @@
+"""Named scenes. Measure on `test`, tune on `tune`, and train on `train`; they share no seed."""
+
+from itertools import product
+from typing import get_args
+
+from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSettings
+
+FIRST_SEEDS = {"test": 1000, "tune": 2000, "train": 3000}
+# Platform, clips for each condition, and seconds. A background model needs a longer clip.
+CLIPS = {"moving": ("moving", 3, 1.6), "mast": ("static", 1, 5.0)}
+
+DEMO = SceneSettings(seed=7, condition="day", duration_s=4, rate_hz=12, visible_rate_hz=12)
+
+
+def suite(split: str) -> dict[str, SceneSettings]:
+    """Return 16 clips, named like `night-mast-0`, with 392 LWIR frames in all."""
+    scenes: dict[str, SceneSettings] = {}
+    for condition, (label, (platform, count, duration_s)) in product(
+        get_args(Condition), CLIPS.items()
+    ):
+        for index in range(count):
+            scenes[f"{condition}-{label}-{index}"] = SceneSettings.model_validate(
+                {
+                    "seed": FIRST_SEEDS[split] + len(scenes),
+                    "condition": condition,
+                    "platform": platform,
+                    "duration_s": duration_s,
+                }
+            )
+    return scenes
