@@ -16,7 +16,10 @@ from polar_vehicle_detection.errors import InputError
 
 VERBS = [
     "calibrate",
+    "detect",
+    "run",
     "evaluate",
+    "simulate",
 ]
 
 

@@ -25,7 +25,7 @@ TRUTH_COLUMNS = (
 def write_recording(settings: SceneSettings, folder: Path) -> None:
     """Write `bag`, `rig.yaml` with its calibrations, `scene.yaml`, `truth.csv` and `masks`."""
     simulator = Simulator(settings)
-    (folder / "masks").mkdir(parents=True)
+    (folder / "masks").mkdir(parents=True, exist_ok=True)
     (folder / "scene.yaml").write_text(_yaml(settings.model_dump(mode="json")))
     _write_rig(simulator, folder)
     frames = sum(name == LWIR for _, name in simulator.schedule())
@@ -46,8 +46,8 @@ def write_recording(settings: SceneSettings, folder: Path) -> None:
                 bag.write(name, item, "odom")
             else:
                 lens = Calibration(item.stamp_ns, simulator.cameras[name].intrinsics)
-                bag.write(f"{name}/camera_info", lens, f"{name}_optical")
-                bag.write(f"{name}/image_raw", item, f"{name}_optical")
+                bag.write(f"{name}/camera_info", lens, f"{name}_optical_frame")
+                bag.write(f"{name}/image_raw", item, f"{name}_optical_frame")
 
 
 def _write_rig(simulator: Simulator, folder: Path) -> None:

@@ -49,7 +49,7 @@ def stills(base: SceneSettings) -> Iterator[tuple[SceneSettings, Frame, Truth]]:
 def write_stills(base: SceneSettings, frames: int, folder: Path) -> None:
     """Write 16-bit PNGs in `images`, pictures of vehicle ids in `masks`, and `images.json`."""
     for name in ("images", "masks"):
-        (folder / name).mkdir(parents=True)
+        (folder / name).mkdir(parents=True, exist_ok=True)
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
     try:
@@ -61,7 +61,7 @@ def write_stills(base: SceneSettings, frames: int, folder: Path) -> None:
             write_image(folder / "masks" / name, truth.instances)
             width, height = settings.size
             images.append(
-                {"id": index, "file_name": name, "width": width, "height": height}
+                {"id": index, "file_name": f"images/{name}", "width": width, "height": height}
                 | {"recording": scene, "condition": settings.condition}
             )
             for vehicle in truth.vehicles:

@@ -3,6 +3,7 @@
 from itertools import product
 from typing import get_args
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSettings
 
 FIRST_SEEDS = {"test": 1000, "tune": 2000, "train": 3000}
@@ -28,3 +29,14 @@ def suite(split: str) -> dict[str, SceneSettings]:
                 }
             )
     return scenes
+
+
+def named_scene(name: str) -> SceneSettings:
+    scenes = {f"{split}/{clip}": s for split in FIRST_SEEDS for clip, s in suite(split).items()}
+    scenes["demo"] = DEMO
+    if name not in scenes:
+        raise InputError(
+            f"there is no scene {name}; use demo, or SUITE/CLIP, where SUITE is one of "
+            f"{', '.join(FIRST_SEEDS)} and CLIP is one of {', '.join(suite('test'))}"
+        )
+    return scenes[name]
