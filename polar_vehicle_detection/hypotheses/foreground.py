@@ -7,19 +7,19 @@ from pydantic import Field
 
 from polar_vehicle_detection.geometry.flow import EightBit
 from polar_vehicle_detection.hypotheses import motion_view
-from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
+from polar_vehicle_detection.hypotheses.regions import MAX_REGIONS
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis
 
 if TYPE_CHECKING:
-    from polar_vehicle_detection.hypotheses.foreground_scene import Background
+    from polar_vehicle_detection.hypotheses.foreground_scene import Background, Foreground
 
 CUE = "foreground"
 VIEW_PIXELS = 80_000
 # A shutter stays closed for less than this; a camera that was turned does not come back.
 RELEARN_AFTER_S = 2.0
 # The noise of the paper's 8-bit pictures, which its fixed thresholds stand for.
-PAPER_NOISE_LEVELS = 3.0
+PAPER_NOISE_LEVELS = 2.0
 FULL_TRUST_SPAN_SIGMAS = 30.0
 
 
@@ -32,7 +32,7 @@ class ForegroundSettings(Settings):
         "also takes out gain changes and shake, completes regions and clears ghosts.",
     )
     threshold_sigmas: float = Field(
-        4.0, ge=1, le=20, description="How far a pixel must be from its background, in its noise."
+        5.0, ge=1, le=20, description="How far a pixel must be from its background, in its noise."
     )
     hold_s: float = Field(
         30.0,
@@ -63,13 +63,15 @@ class ForegroundCue:
         pixels = view.pixels
         if self._settings.method == "paper":
             pixels = motion_view.shrink(self._eight_bit.convert(frame), size) / PAPER_NOISE_LEVELS
-        confidence = self._compare(frame.stamp_ns, pixels)
-        if isinstance(confidence, str):
-            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, confidence)
+        found = self._compare(frame.stamp_ns, pixels)
+        if isinstance(found, str):
+            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, found)
         trust = min(view.span / FULL_TRUST_SPAN_SIGMAS, 1) * (1 - view.clipped)
-        return hypothesis_from_confidence(frame.stamp_ns, CUE, image_size, confidence, trust)
+        best = np.argsort(-found.scores, kind="stable")[:MAX_REGIONS]
+        boxes, scores = found.boxes[best] * (image_size[0] // size[0]), found.scores[best]
+        return Hypothesis(frame.stamp_ns, CUE, image_size, found.confidence, boxes, scores, trust)
 
-    def _compare(self, stamp_ns: int, pixels: np.ndarray) -> np.ndarray | str:
+    def _compare(self, stamp_ns: int, pixels: np.ndarray) -> "Foreground | str":
         # Numba is slow to import, and reading the settings does not need it.
         from polar_vehicle_detection.hypotheses import foreground_scene
 

@@ -15,43 +15,29 @@ MAX_VARIANCE = 36.0
 BINS = 16
 # Half of the bins lie within this many noise sigmas of the usual level.
 BIN_KNEE = 10.0
+# A level is foreground while it holds less than this share of its pixel's histogram.
+RARE, RARE_IF_PREDICTED = 0.06, 0.2
 
 
 class Mixture:
     """A mixture of Gaussians for each pixel (Stauffer and Grimson; Zivkovic), heaviest first."""
 
     def __init__(self, levels: np.ndarray) -> None:
-        self._modes = np.zeros((3 * MODES, levels.size), F32)  # weight, mean, variance of each
+        self.modes = np.zeros((3 * MODES, levels.size), F32)  # weight, mean, variance of each
         self.reset(np.arange(levels.size), levels)
 
     @property
     def usual(self) -> np.ndarray:
         """The mean of each pixel's heaviest mode."""
-        return self._modes[1]
+        return self.modes[1]
 
-    def reset(self, where: np.ndarray, levels: np.ndarray) -> None:
-        self._modes[0::3, where] = np.eye(MODES, 1)
-        self._modes[1::3, where] = levels[where]
-        self._modes[2::3, where] = NEW_VARIANCE
-
-    def sigmas(self, levels: np.ndarray, floor: np.ndarray) -> np.ndarray:
-        """Return |level - mean| / sqrt(variance + floor) for the nearest background mode."""
-        return _mixture_sigmas(self._modes, levels, floor)
+    def reset(self, where: np.ndarray, levels: np.ndarray, noise: float = 1.0) -> None:
+        self.modes[0::3, where] = np.eye(MODES, 1)
+        self.modes[1::3, where] = levels[where]
+        self.modes[2::3, where] = NEW_VARIANCE * noise**2
 
     def learn(self, levels: np.ndarray, rates: np.ndarray, noise: float) -> None:
-        _mixture_learn(*self._modes, levels, rates, F32(noise**2))
-
-
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _mixture_sigmas(modes: np.ndarray, levels: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    least = np.full(len(levels), 1e6, F32)
-    for mode in range(MODES):
-        weight, mean, variance = modes[3 * mode], modes[3 * mode + 1], modes[3 * mode + 2]
-        lightest = F32(BACKGROUND_WEIGHT if mode else 0)
-        for n in range(len(levels)):
-            squared = (levels[n] - mean[n]) ** 2 / (variance[n] + floor[n])
-            least[n] = min(least[n], squared if weight[n] >= lightest else F32(1e6))
-    return np.sqrt(least)
+        _mixture_learn(*self.modes, levels, rates, F32(noise**2))
 
 
 @njit(fastmath=True, inline="always", error_model="numpy")
@@ -110,53 +96,82 @@ class Histograms:
     """
 
     def __init__(self, pixels: int) -> None:
-        self._counts = np.zeros((BINS, pixels), F32)
-        self._totals = np.zeros(pixels, F32)
+        self.counts = np.zeros((BINS, pixels), F32)
+        self.totals = np.zeros(pixels, F32)
         self.reset(np.arange(pixels))
 
     def reset(self, where: np.ndarray) -> None:
-        self._counts[:, where] = 0
-        self._counts[BINS // 2 - 1 : BINS // 2 + 1, where] = 0.5
-        self._totals[where] = 1
+        self.counts[:, where] = 0
+        self.counts[BINS // 2 - 1 : BINS // 2 + 1, where] = 0.5
+        self.totals[where] = 1
 
-    def likelihood(self, places: np.ndarray) -> np.ndarray:
-        """Return p(level | background): the share of each histogram at `bin_places`."""
-        return _likelihood(self._counts, self._totals, places)
-
-    def learn(self, places: np.ndarray, rates: np.ndarray) -> None:
-        _count(self._counts, self._totals, places, rates)
+    def learn(self, levels: np.ndarray, usual: np.ndarray, rates: np.ndarray, noise: float) -> None:
+        _count(self.counts, self.totals, levels, usual, rates, noise)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def bin_places(levels: np.ndarray, usual: np.ndarray, noise: float) -> np.ndarray:
-    places, knee = np.empty_like(levels), F32(BIN_KNEE * noise)
-    for n in range(len(levels)):
-        error = levels[n] - usual[n]
-        places[n] = F32((BINS - 1) / 2) + F32((BINS - 1.01) / 2) * error / (abs(error) + knee)
-    return places
+@njit(fastmath=True, inline="always", error_model="numpy")
+def _bin(error: float, noise: float) -> tuple:
+    """Return the lower of the two nearest bins, and the upper one's share."""
+    place = (BINS - 1) / 2 + (BINS - 1.01) / 2 * error / (abs(error) + BIN_KNEE * noise)
+    low = min(max(int(place), 0), BINS - 2)
+    return low, place - low
 
 
 @njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _likelihood(counts: np.ndarray, totals: np.ndarray, places: np.ndarray) -> np.ndarray:
-    shares = np.empty_like(places)
-    for n in range(len(places)):
-        low = np.uint32(places[n])
-        upper = places[n] - F32(low)
-        shares[n] = counts[low, n] + upper * (counts[low + np.uint32(1), n] - counts[low, n])
-    return shares / totals
-
-
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _count(counts: np.ndarray, totals: np.ndarray, places: np.ndarray, rates: np.ndarray) -> None:
+def _count(
+    counts: np.ndarray,
+    totals: np.ndarray,
+    levels: np.ndarray,
+    usual: np.ndarray,
+    rates: np.ndarray,
+    noise: float,
+) -> None:
     # New samples weigh ever more, which forgets old ones without touching every bin.
-    for n in range(len(places)):
+    for n in range(len(levels)):
         weight = totals[n] * rates[n] / (F32(1) - rates[n])
-        low = np.uint32(places[n])
-        upper = weight * (places[n] - F32(low))
-        counts[low, n] += weight - upper
-        counts[low + np.uint32(1), n] += upper
+        low, upper = _bin(levels[n] - usual[n], noise)
+        counts[low, n] += weight * (1 - upper)
+        counts[low + 1, n] += weight * upper
         totals[n] += weight
         if totals[n] > 1e6:
             for level in range(BINS):
                 counts[level, n] = counts[level, n] / totals[n] + F32(1e-12)
             totals[n] = 1
+
+
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def conjunction(
+    modes: np.ndarray,
+    counts: np.ndarray,
+    totals: np.ndarray,
+    levels: np.ndarray,
+    jitter: np.ndarray,
+    predicted: np.ndarray,
+    noise: float,
+    threshold: float,
+) -> np.ndarray:
+    """Return the weaker model's evidence as uint8, which is 128 or more where both say foreground.
+
+    The mixture's is |level - mean| / sqrt(variance + noise^2 + jitter) for the nearest background
+    mode, over `threshold`. The histogram's is Bayes' rule with p(level | foreground) = 1 -
+    p(level | background), whose prior is higher where a region is `predicted`.
+    """
+    evidence = np.empty(len(levels), np.uint8)
+    usual, variance, floor, scale = modes[1], modes[2], F32(noise**2), F32(128 / threshold)
+    for n in range(len(levels)):
+        sigmas = abs(levels[n] - usual[n]) / np.sqrt(variance[n] + floor + jitter[n])
+        evidence[n] = np.int32(min(scale * sigmas, F32(255)))
+    # The heaviest mode settles most pixels, and the rest of both models can only lower the others.
+    for n in range(len(levels)):
+        if evidence[n] < 64:
+            continue
+        least = float(evidence[n])
+        for row in range(3, 3 * MODES, 3):
+            if modes[row, n] >= BACKGROUND_WEIGHT:
+                sigma = np.sqrt(modes[row + 2, n] + floor + jitter[n])
+                least = min(least, scale * abs(levels[n] - modes[row + 1, n]) / sigma)
+        low, upper = _bin(levels[n] - usual[n], noise)
+        share = (counts[low, n] * (1 - upper) + counts[low + 1, n] * upper) / totals[n]
+        rare = RARE_IF_PREDICTED if predicted[n] else RARE
+        evidence[n] = min(least, 256 * rare / (share + rare))
+    return evidence

@@ -1,37 +1,41 @@
 """A fixed camera's background, and the test of each new frame against it."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numba import njit
 
-from polar_vehicle_detection.geometry.flow import sample
-from polar_vehicle_detection.hypotheses import foreground_steady
+from polar_vehicle_detection.hypotheses import foreground_regions, foreground_steady
 from polar_vehicle_detection.hypotheses.foreground_blobs import BlobFilter
 from polar_vehicle_detection.hypotheses.foreground_models import (
+    BACKGROUND_WEIGHT,
     F32,
     Histograms,
     Mixture,
-    bin_places,
+    conjunction,
 )
-from polar_vehicle_detection.stamped import MARKED
 
 LEARNING = "still learning the background"
 CHANGED = "the picture no longer shows the background"
 MIN_LEARNING_S = 0.3
-MIN_LEARNING_FRAMES = 4
+MIN_LESSONS = 4
 MEMORY_S = 10.0
 MAX_STEP_S = 0.2  # a gap in the frames teaches nothing
-LANDMARK_LIFE_S = 1.0
-# Bayes' rule with p(level | foreground) = 1 - p(level | background): a pixel is foreground while
-# its level holds less than this share of its histogram. Inside a predicted box the prior is higher.
-RARE, RARE_IF_PREDICTED = 0.06, 0.2
-MIN_AREA_PX = 16
-# Hand-over points of the default's spatial stage, in units of the threshold.
-WEAK, STRONG = 0.6, 1.3
-SMOOTH, CLOSE, BONUS = 5, 7, 1.2
-GHOST_EDGE_RATIO = 1.5
+# A settled background changes slowly, so it need not learn from every frame.
+LESSON_INTERVAL_S = 0.25
+LANDMARK_LIFE_S = 4.0
+MAX_UNEXPLAINED = 0.6
+MIN_GAIN = 0.02
+
+
+@dataclass(frozen=True)
+class Foreground:
+    """What differs from the background, in the view's pixels."""
+
+    confidence: np.ndarray
+    boxes: np.ndarray
+    scores: np.ndarray
 
 
 class Background:
@@ -41,135 +45,94 @@ class Background:
         self._refined, self._sigmas, self._hold_s = refined, sigmas, hold_s
         self._mixture, self._histograms = Mixture(pixels.ravel()), Histograms(pixels.size)
         self._usual = self._mixture.usual.reshape(pixels.shape)
+        self._recent = pixels  # the pictures of the last lesson, and of the one before it
+        self._earlier = pixels
         self._blobs = BlobFilter()
         self._landmarks = foreground_steady.Landmarks(pixels)
-        self._frames, self._age_s, self._landmarks_age_s = 1, 0.0, 0.0
+        self._jitter = self._landmarks.jitter * F32(refined)
+        self._lessons = 1
+        self._age_s = self._lesson_s = self._landmarks_s = 0.0
 
-    def step(self, pixels: np.ndarray, interval_s: float) -> np.ndarray | str:
-        """Return each pixel's uint8 confidence, or the reason why there is none."""
-        self._blobs.predict(interval_s)
-        predicted = self._blobs.mask(pixels.shape)
-        noise, shift, jitter = 1.0, np.zeros(2), np.zeros(pixels.size, F32)
+    def step(self, pixels: np.ndarray, interval_s: float) -> Foreground | str:
+        """Return the foreground, or the reason why it cannot be told. `pixels` is used up."""
+        predicted = self._blobs.predict(interval_s, pixels.shape)
+        noise, shift = 1.0, np.zeros(2)
         if self._refined:
-            steadied = self._steadied(pixels, predicted)
+            steadied = self._steadied(pixels)
             if steadied is None:
                 return CHANGED
-            (pixels, noise, shift), jitter = steadied, self._landmarks.jitter
-        levels = pixels.ravel()
-        places = bin_places(levels, self._mixture.usual, noise)
-        sigmas = self._mixture.sigmas(levels, jitter + F32(noise**2)).reshape(pixels.shape)
-        # If the whole picture is off, as after a shutter event, then that is its noise for now.
-        unrest = max(float(np.median(sample(sigmas)[::2, ::2])) / 0.6745, 1) if self._refined else 1
-        evidence = _conjunction(
-            sigmas.ravel(),
-            self._histograms.likelihood(places),
-            predicted.ravel(),
-            self._sigmas * unrest,
-            BONUS if self._refined else 1.0,
-        ).reshape(pixels.shape)
-        interval_s = min(interval_s, MAX_STEP_S)
-        self._frames, self._age_s = self._frames + 1, self._age_s + interval_s
-        if self._age_s < MIN_LEARNING_S or self._frames < MIN_LEARNING_FRAMES:
-            self._learn(levels, places, noise, np.zeros_like(predicted), interval_s)
+            pixels, noise, shift = steadied
+        self._age_s += min(interval_s, MAX_STEP_S)
+        if self._age_s < MIN_LEARNING_S or self._lessons < MIN_LESSONS:
+            self._learn(pixels, noise, np.zeros_like(predicted))
             return LEARNING
-        confidence, ghosts = self._regions(evidence, pixels)
-        self._learn(levels, places, noise, cv2.dilate(confidence, np.ones((3, 3))), interval_s)
-        if len(ghosts):
-            self._mixture.reset(ghosts, levels)
-            self._histograms.reset(ghosts)
-        return foreground_steady.shifted(confidence, shift, np.zeros_like(confidence))
+        evidence = conjunction(
+            self._mixture.modes,
+            self._histograms.counts,
+            self._histograms.totals,
+            pixels.ravel(),
+            self._jitter,
+            predicted.ravel(),
+            noise,
+            self._sigmas,
+        ).reshape(pixels.shape)
+        found = self._regions(evidence, pixels, noise)
+        self._blobs.update(found.boxes)
+        pause_s = min(LESSON_INTERVAL_S, self._age_s / 10) if self._refined else 0
+        if self._age_s - self._lesson_s >= pause_s:
+            self._learn(pixels, noise, cv2.dilate(found.confidence, foreground_regions.SQUARE_3))
+        if not shift.any():
+            return found
+        confidence = foreground_steady.shifted(found.confidence, shift, np.zeros_like(predicted))
+        boxes = np.clip(found.boxes + np.tile(shift, 2), 0, pixels.shape[::-1] * 2)
+        return Foreground(confidence, boxes, found.scores)
 
-    def _steadied(
-        self, pixels: np.ndarray, busy: np.ndarray
-    ) -> tuple[np.ndarray, float, np.ndarray] | None:
+    def _steadied(self, pixels: np.ndarray) -> tuple[np.ndarray, float, np.ndarray] | None:
         """Return the picture as the background was seen, its noise, and how far it had shifted."""
         shift = self._landmarks.shift_px(pixels)
-        if shift is None:
+        moved = bool(shift.any())
+        placed = foreground_steady.shifted(pixels, -shift, self._usual) if moved else pixels
+        gain, offset, residual, deviation = foreground_steady.fit_levels(
+            placed.ravel(), self._mixture.usual
+        )
+        if gain < MIN_GAIN or residual > max(MAX_UNEXPLAINED * deviation, 2):
             return None
-        placed = foreground_steady.shifted(pixels, -shift, np.full_like(pixels, np.nan))
-        unseen = np.isnan(placed) if shift.any() else np.zeros(pixels.shape, bool)
-        gain, offset = foreground_steady.gain_and_offset(placed, self._usual, busy, unseen)
-        if gain < 0.05:
-            return None
-        placed = (placed - F32(offset)) * F32(1 / gain)
-        np.copyto(placed, self._usual, where=unseen)
-        return placed, 1 / gain, shift
+        pixels -= offset
+        pixels *= 1 / gain
+        placed = foreground_steady.shifted(pixels, -shift, self._usual) if moved else pixels
+        # If the whole picture is off, as after a shutter event, then that is its noise for now.
+        return placed, max(residual, 1) / gain, shift
 
-    def _regions(self, evidence: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the confidence of whole regions, and the indices of the ghosts' pixels."""
-        if self._refined:
-            evidence = cv2.GaussianBlur(evidence, (SMOOTH, SMOOTH), 0)
-            marks, closing = (evidence >= WEAK * MARKED).view(np.uint8), CLOSE
-        else:
-            marks, closing = (evidence >= MARKED).view(np.uint8), 3
-        marks = cv2.morphologyEx(marks, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (closing, closing))
-        marks = cv2.morphologyEx(marks, cv2.MORPH_CLOSE, disc)
-        confidence, ghosts, boxes = np.zeros_like(marks), [], []
-        for outline in cv2.findContours(marks, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-            x, y, width, height = cv2.boundingRect(outline)
-            if width * height < MIN_AREA_PX:
-                continue
-            window = np.s_[y : y + height, x : x + width]
-            if not self._refined:
-                confidence[window] |= 255 * marks[window]
-            elif evidence[window].max() < STRONG * MARKED:
-                continue
-            elif _is_ghost(outline[:, 0], pixels, self._usual):
+    def _regions(self, evidence: np.ndarray, pixels: np.ndarray, noise: float) -> Foreground:
+        if not self._refined:
+            marks, outlines = foreground_regions.plain_regions(evidence)
+            return Foreground(marks, foreground_regions.boxes_of(outlines), np.ones(len(outlines)))
+        confidence, outlines, scores, ghosts = np.zeros_like(evidence), [], [], []
+        for outline, level in foreground_regions.whole_regions(evidence):
+            points = outline.reshape(-1, 2)
+            if foreground_regions.is_ghost(points, pixels, self._usual, self._earlier, noise):
                 ghosts.append(outline)
-                continue
             else:
-                mean = cv2.mean(evidence[window], marks[window])[0]
-                cv2.drawContours(confidence, [outline], 0, (max(mean, 1.25 * MARKED),), cv2.FILLED)
-            boxes.append((x, y, x + width, y + height))
-        self._blobs.update(np.array(boxes, float).reshape(-1, 4))
-        if not ghosts:
-            return confidence, np.empty(0, int)
-        haunted = cv2.drawContours(np.zeros_like(marks), ghosts, -1, (1,), cv2.FILLED)
-        return confidence, np.flatnonzero(haunted.view(bool))
+                cv2.fillPoly(confidence, [outline], (level,))
+                outlines.append(outline)
+                scores.append(level / 255)
+        if ghosts:
+            where = np.flatnonzero(cv2.fillPoly(np.zeros_like(evidence), ghosts, (1,)).view(bool))
+            self._mixture.reset(where, pixels.ravel(), noise)
+            self._histograms.reset(where)
+        return Foreground(confidence, foreground_regions.boxes_of(outlines), np.array(scores))
 
-    def _learn(
-        self,
-        levels: np.ndarray,
-        places: np.ndarray,
-        noise: float,
-        held: np.ndarray,
-        interval_s: float,
-    ) -> None:
+    def _learn(self, pixels: np.ndarray, noise: float, held: np.ndarray) -> None:
+        interval_s, self._lesson_s = self._age_s - self._lesson_s, self._age_s
+        self._lessons += 1
         # At first this is a plain average of the frames so far.
-        rate = max(-math.expm1(-interval_s / MEMORY_S), 1 / self._frames)
-        slow = min(-math.expm1(-interval_s * RARE / self._hold_s), rate)
+        rate = max(-math.expm1(-interval_s / MEMORY_S), 1 / self._lessons)
+        slow = min(interval_s * BACKGROUND_WEIGHT / self._hold_s, rate)
         rates = np.where(held.ravel(), F32(slow), F32(rate))
-        self._mixture.learn(levels, rates, noise)
-        self._histograms.learn(places, rates)
-        self._landmarks_age_s += interval_s
-        if self._refined and self._landmarks_age_s > min(LANDMARK_LIFE_S, self._age_s / 2):
-            self._landmarks, self._landmarks_age_s = foreground_steady.Landmarks(self._usual), 0.0
-
-
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
-def _conjunction(
-    sigmas: np.ndarray, shares: np.ndarray, predicted: np.ndarray, threshold: float, bonus: float
-) -> np.ndarray:
-    """Return the weaker model's evidence as uint8: `MARKED` or more where both pass."""
-    evidence = np.empty(len(sigmas), np.uint8)
-    for n in range(len(sigmas)):
-        rare = F32(RARE_IF_PREDICTED) if predicted[n] else F32(RARE)
-        mixture = sigmas[n] * (F32(bonus / threshold) if predicted[n] else F32(1 / threshold))
-        histogram = F32(2) * rare / (shares[n] + rare)
-        evidence[n] = np.int32(min(F32(MARKED) * min(mixture, histogram), F32(255)))
-    return evidence
-
-
-@njit(cache=True, fastmath=True, nogil=True)
-def _is_ghost(outline: np.ndarray, pixels: np.ndarray, usual: np.ndarray) -> bool:
-    """Tell whether a region's edge is in the background, not the frame: something has left."""
-    height, width = pixels.shape
-    now = then = 0.0
-    for n in range(len(outline)):
-        x, y = outline[n, 0], outline[n, 1]
-        left, right = max(x - 2, 0), min(x + 2, width - 1)
-        top, bottom = max(y - 2, 0), min(y + 2, height - 1)
-        now += abs(pixels[y, right] - pixels[y, left]) + abs(pixels[bottom, x] - pixels[top, x])
-        then += abs(usual[y, right] - usual[y, left]) + abs(usual[bottom, x] - usual[top, x])
-    return then > GHOST_EDGE_RATIO * now
+        self._histograms.learn(pixels.ravel(), self._mixture.usual, rates, noise)
+        self._mixture.learn(pixels.ravel(), rates, noise)
+        self._earlier, self._recent = self._recent, pixels
+        due_s = self._landmarks_s + min(LANDMARK_LIFE_S, self._landmarks_s + MIN_LEARNING_S)
+        if self._refined and self._age_s > due_s:
+            self._landmarks = foreground_steady.Landmarks(self._usual)
+            self._jitter, self._landmarks_s = self._landmarks.jitter, self._age_s

@@ -1,18 +1,26 @@
 """Bringing a fixed camera's frame back to its background's position, gain and offset."""
 
+import math
+
 import cv2
 import numpy as np
+from numba import njit
 
-from polar_vehicle_detection.geometry.flow import sample
-from polar_vehicle_detection.hypotheses.motion_patches import best_corners, match_patches, pyramid
+from polar_vehicle_detection.hypotheses.motion_patches import (
+    LEVELS,
+    best_corners,
+    match_patches,
+    pyramid,
+)
 
-LANDMARK_CELLS = 8  # along the picture's longer side
-MIN_LANDMARK_STRENGTH = 4.0
+LANDMARK_CELLS = 7  # along the picture's longer side
+MIN_LANDMARK_STRENGTH = 2.0
 MIN_LANDMARKS = 8
-MIN_FOUND_SHARE = 0.25
 MIN_SHIFT_PX = 0.15
 # What is left of shake after a shift: roll, blur and rounding.
 JITTER_PX = 0.25
+SAMPLES = 1024
+PRIME = 104_729  # a stride that scatters the samples over any picture
 
 
 class Landmarks:
@@ -27,20 +35,32 @@ class Landmarks:
         # The variance that jitter gives each pixel.
         self.jitter = ((JITTER_PX * edge_strength(background)) ** 2).ravel()
 
-    def shift_px(self, pixels: np.ndarray) -> np.ndarray | None:
-        """Return how far the picture has shifted, or None if it shows some other scene."""
-        corners = self._corners
-        if len(corners) < MIN_LANDMARKS:
-            return np.zeros(2)
-        growths = np.ones(len(corners))
-        matches = match_patches(self._pyramid, pyramid(pixels), corners, corners, growths, 3)
-        shifts = (matches[:, :2] - corners)[matches[:, 2] < 0.3]
-        if not len(shifts):
-            return None
-        shift = np.median(shifts, axis=0)
-        if np.sum(np.abs(shifts - shift).max(axis=1) < 1) < MIN_FOUND_SHARE * len(corners):
-            return None
-        return shift if np.abs(shift).max() > MIN_SHIFT_PX else np.zeros(2)
+    def shift_px(self, pixels: np.ndarray) -> np.ndarray:
+        """Return how far the picture has shifted; zero if the landmarks do not agree."""
+        corners, growths = self._corners, np.ones(len(self._corners))
+        # Most shifts are small enough to be found at full scale, with no pyramid to build.
+        for levels, share in (1, 0.5), (LEVELS, 0.25):
+            now = pyramid(pixels, levels)
+            matches = match_patches(self._pyramid, now, corners, corners, growths, levels)
+            shift, agreeing = _common_shift(matches, corners)
+            if agreeing >= max(share * len(corners), MIN_LANDMARKS):
+                return shift
+        return np.zeros(2)
+
+
+@njit(cache=True, nogil=True)
+def _common_shift(matches: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return the mean of the largest set of like shifts, and the size of that set."""
+    shifts, best, most = matches[:, :2] - corners, np.zeros(2), 0
+    for n in range(len(shifts)):
+        x, y, count = 0.0, 0.0, 0
+        for m in range(len(shifts)):
+            apart = abs(shifts[m, 0] - shifts[n, 0]) + abs(shifts[m, 1] - shifts[n, 1])
+            if matches[m, 2] < 0.3 and apart < 0.7:
+                x, y, count = x + shifts[m, 0], y + shifts[m, 1], count + 1
+        if count > most:
+            best[0], best[1], most = x / count, y / count, count
+    return best * (np.hypot(best[0], best[1]) > MIN_SHIFT_PX), most
 
 
 def edge_strength(pixels: np.ndarray) -> np.ndarray:
@@ -52,29 +72,53 @@ def edge_strength(pixels: np.ndarray) -> np.ndarray:
 
 def shifted(pixels: np.ndarray, shift_px: np.ndarray, beyond: np.ndarray) -> np.ndarray:
     """Return the picture moved by `shift_px`, with `beyond` showing where it has no pixels."""
-    if not shift_px.any():
-        return pixels
-    move = np.column_stack([np.eye(2), shift_px])
-    size = pixels.shape[1], pixels.shape[0]
-    return cv2.warpAffine(pixels, move, size, beyond.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    moved = cv2.getRectSubPix(
+        pixels, pixels.shape[::-1], tuple((np.array(pixels.shape[::-1]) - 1) / 2 - shift_px)
+    )
+    for view, other, shift in (moved.T, beyond.T, shift_px[0]), (moved, beyond, shift_px[1]):
+        unseen = np.s_[: math.ceil(shift)] if shift >= 0 else np.s_[math.floor(shift) :]
+        view[unseen] = other[unseen]
+    return moved
 
 
-def gain_and_offset(
-    pixels: np.ndarray, background: np.ndarray, busy: np.ndarray, unseen: np.ndarray
-) -> tuple[float, float]:
-    """Fit pixels = gain * background + offset robustly, away from the `busy` pixels."""
-    free = sample(busy) == 0
-    free = (free | (free.mean() < 0.2)) & ~sample(unseen)
-    seen, known = sample(pixels)[free].astype(float), sample(background)[free].astype(float)
-    gain, offset, weights = 1.0, 0.0, np.ones(len(seen))
-    for _ in range(4):
-        weights /= weights.sum()
-        seen_mean, known_mean = weights @ seen, weights @ known
-        centred = known - known_mean
-        weighted = weights * centred
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float, float, float]:
+    """Fit pixels = gain * background + offset to a sample of the flat arrays, robustly.
+
+    Also return the typical residual, and the typical deviation of the pixels themselves.
+    """
+    picks = np.arange(SAMPLES) * PRIME % len(pixels)
+    seen, known = pixels[picks].astype(np.float64), background[picks].astype(np.float64)
+    # Starting from least squares would let one hot car, now gone, flatten the line.
+    seen_middle, known_middle = np.median(seen[::8]), np.median(known[::8])
+    deviation, spread = _typical(np.abs(seen - seen_middle)), _typical(np.abs(known - known_middle))
+    gain = (deviation + 0.1) / (spread + 0.1)
+    offset = seen_middle - gain * known_middle
+    for _ in range(8):
+        scale = _typical(np.abs(seen - gain * known - offset)) + 0.1
+        total = sum_known = sum_seen = squares = products = 0.0
+        for n in range(SAMPLES):
+            weight = 1 / (1 + ((seen[n] - gain * known[n] - offset) / (4 * scale)) ** 2) ** 2
+            total += weight
+            sum_known += weight * known[n]
+            sum_seen += weight * seen[n]
+            squares += weight * known[n] ** 2
+            products += weight * known[n] * seen[n]
         # Where the background is flat, the gain cannot be told and is taken as 1.
-        gain = float((weighted @ seen + 1e-3) / (weighted @ centred + 1e-3))
-        offset = float(seen_mean - gain * known_mean)
-        squares = (seen - gain * known - offset) ** 2
-        weights = 1 / (1 + squares / (8 * np.median(squares[::8]) + 1e-3)) ** 2
-    return gain, offset
+        gain = (products - sum_known * sum_seen / total + 1) / (squares - sum_known**2 / total + 1)
+        offset = (sum_seen - gain * sum_known) / total
+    return gain, offset, scale, deviation
+
+
+@njit(cache=True, fastmath=True)
+def _typical(sizes: np.ndarray) -> float:
+    """Return a mean that leaves out the large sizes: near the median, and quicker to find."""
+    mean = 1e30
+    for _ in range(3):
+        total = count = 0.0
+        for n in range(len(sizes)):
+            kept = 1.0 if sizes[n] <= 2.5 * mean else 0.0
+            total += kept * sizes[n]
+            count += kept
+        mean = total / count
+    return mean

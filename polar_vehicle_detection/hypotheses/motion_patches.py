@@ -17,15 +17,17 @@ MAX_ITERATIONS = 8
 EDGE_SHARE = 0.04
 
 
-def pyramid(pixels: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return the picture at `LEVELS` scales, each with a border of `BORDER` pixels."""
-    levels = [pixels]
-    for _ in range(LEVELS - 1):
-        levels.append(cv2.pyrDown(levels[-1]))
-    return tuple(
-        cv2.copyMakeBorder(level, BORDER, BORDER, BORDER, BORDER, cv2.BORDER_REPLICATE)
-        for level in levels
-    )
+def pyramid(pixels: np.ndarray, levels: int = LEVELS) -> tuple[np.ndarray, ...]:
+    """Return the picture at halving scales, each with a border of `BORDER` pixels."""
+    scales = [pixels]
+    for _ in range(levels - 1):
+        scales.append(cv2.pyrDown(scales[-1]))
+    bordered = [
+        cv2.copyMakeBorder(scale, BORDER, BORDER, BORDER, BORDER, cv2.BORDER_REPLICATE)
+        for scale in scales
+    ]
+    # Numba compiles anew for each length of tuple, so short ones are filled up.
+    return tuple(bordered + bordered[-1:] * (LEVELS - levels))
 
 
 @njit(cache=True, fastmath=True, inline="always")

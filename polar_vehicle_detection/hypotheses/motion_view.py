@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
-
-from polar_vehicle_detection.geometry.flow import sample
 
 BLANK = "the frame is blank"
 DARK = "the frame is dark or shows only noise"
 FROZEN = "the camera repeats one frame"
 STARTING = "waiting for more frames"
-# Pure noise spans 5.2 sigma between the quantiles used here.
+TINY = "the frame is too small"
+MIN_SIDE_PX = 16
+SQUARES = 1024
+OUTLIERS = 4
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+# Pure noise spans 5.2 sigma, outliers aside.
 MIN_SPAN_IN_SIGMAS = 8.0
 # Compression wipes out the noise of flat areas, and leaves blotches a grey level or two deep.
 MIN_NOISE_OF_SPAN = 1 / 2000
@@ -42,32 +46,39 @@ def shrink(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(whole, size, interpolation=cv2.INTER_AREA) if factor > 1 else whole
 
 
+@cache
+def _squares(height: int, width: int) -> np.ndarray:
+    """Return the flat indices, (4, N), of 2x2 squares scattered evenly and on no regular grid."""
+    steps = np.arange(SQUARES) + 0.5
+    rows = (steps / SQUARES * (height - 1)).astype(int)
+    columns = (steps * GOLDEN_RATIO % 1 * (width - 1)).astype(int)
+    return rows * width + columns + np.array([[0], [1], [width], [width + 1]])
+
+
 def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
     """Return the frame's view, or the reason why nothing can be seen in it."""
+    if min(size) < MIN_SIDE_PX:
+        return TINY
     small = shrink(pixels, size)
-    levels = np.sort(sample(small), axis=None)
-    low, middle, high = levels[(np.array([0.005, 0.5, 0.995]) * len(levels)).astype(int)]
-    span = float(high - low) or float(np.ptp(small))
-    if not span or min(size) < 2:
+    first, right, below, across = small.take(_squares(*small.shape))
+    # The diagonal Haar coefficient ignores level and upright edges.
+    detail = np.abs((first - right) - (below - across))
+    raw = pixels.take(_squares(*pixels.shape)[0])
+    levels, detail, raw = np.sort(np.array([first, detail, raw], np.float32))
+    span = float(levels[-1 - OUTLIERS] - levels[OUTLIERS]) or float(np.ptp(small))
+    if not span:
         return BLANK
-    # The diagonal Haar coefficient ignores level and upright edges. Clipped areas give zeros.
-    detail = np.abs(
-        sample(small[1:, 1:])
-        - sample(small[1:, :-1])
-        - sample(small[:-1, 1:])
-        + sample(small[:-1, :-1])
-    )
-    detail = np.sort(detail[detail > 1e-4 * span])
-    noise = float(detail[len(detail) // 2]) / (2 * 0.6745) if len(detail) > 256 else 0.0
-    rises = np.diff(np.sort(sample(pixels), axis=None))
+    detail = detail[detail > 1e-4 * span]  # clipped areas have none
+    noise = float(detail[len(detail) // 2]) / (2 * 0.6745) if len(detail) > SQUARES / 8 else 0.0
+    rises = raw[1:] - raw[:-1]
     rises = rises[rises > 0]
     grey_level = float(rises.min()) if len(rises) >= MIN_GREY_LEVELS else 0.0
     noise = max(noise, MIN_NOISE_OF_SPAN * span, MIN_NOISE_IN_GREY_LEVELS * grey_level)
     if span < MIN_SPAN_IN_SIGMAS * noise:
         return DARK
-    small -= middle
+    small -= levels[SQUARES // 2]
     small *= 1 / noise
-    return View(small, span / noise, float(np.mean(levels == levels[-1])))
+    return View(small, span / noise, 1 - int(levels.searchsorted(levels[-1]) + 1) / SQUARES)
 
 
 class RepeatWatch:
