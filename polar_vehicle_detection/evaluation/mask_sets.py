@@ -14,7 +14,9 @@ from polar_vehicle_detection.evaluation.sets import Selection, true_vehicles
 from polar_vehicle_detection.io.images import list_images, read_grey_image, read_image
 from polar_vehicle_detection.io.labels import read_labels
 
-CDNET_BACKGROUND, CDNET_IGNORED, CDNET_MOVING = (0, 50), (85, 170), 255
+# CDnet marks background 0, shadow 50, unlabelled 85, unsure 170 and moving 255.
+CDNET_VALUES = {0, 50, 85, 170, 255}
+CDNET_IGNORED, CDNET_MOVING = (85, 170), 255
 
 
 def count_pixels(masks: Path, truth: Path, selection: Selection) -> PixelCounts:
@@ -62,8 +64,6 @@ def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCou
             f"frames {min(results)} to {max(results)}; pass --first-frame if they do not count "
             f"from 0, or {fit.SPAN_HINT}"
         )
-    cdnet_values = (*CDNET_BACKGROUND, *CDNET_IGNORED, CDNET_MOVING)
-    plain = (0, 1)
     values: set[int] = set()
     for path in truth.values():
         values |= set(np.flatnonzero(np.bincount(_read_true_mask(path).ravel())).tolist())
@@ -76,10 +76,10 @@ def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCou
                     path, *mask.shape[::-1], results[frame], *confidence.shape[::-1]
                 )
             )
-        if values <= set(cdnet_values):
+        if values <= CDNET_VALUES:
             counts.add_mask(confidence, mask == CDNET_MOVING, np.isin(mask, CDNET_IGNORED))
         else:
-            counts.add_mask(confidence, mask > 0 if values <= set(plain) else mask)
+            counts.add_mask(confidence, mask > 0 if values <= {0, 1} else mask)
     return counts
 
 

@@ -112,7 +112,8 @@ def _errors(
     x, y = (tracks.position_m - truth.position_m)[:, :2].T
     range_m = np.linalg.norm(tracks.position_m[:, :2] - camera_xy_m, axis=1) - distance_m
     velocity = np.linalg.norm(tracks.velocity_mps - truth.velocity_mps, axis=1)
-    if (unlike := truth.over_ground + tracks.over_ground == 1).any():
+    unlike = np.isfinite(velocity) & ((truth.over_ground == 0) != (tracks.over_ground == 0))
+    if unlike.any():
         logger.warning(
             "%d velocities are not scored: one side's are over the ground, the other's relative",
             unlike.sum(),

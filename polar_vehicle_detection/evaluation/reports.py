@@ -131,13 +131,16 @@ def _placed_truth(
     truth, tracks = one.truth, one.results[np.isfinite(one.results.time_s)]
     if one.truth_format == "kitti":
         truth = replace(truth, position_m=truth.position_m + np.r_[camera_xy_m, 0])
-    if np.isfinite(truth.velocity_mps).any() or not np.isfinite(truth.position_m).any():
+    relative = (tracks.over_ground == 0).any()
+    stated = np.isfinite(truth.velocity_mps).any() and relative == (truth.over_ground == 0).any()
+    if stated or not np.isfinite(truth.position_m).any():
         return truth
     frames, rows = np.unique(tracks.frames, return_index=True)
     if len(frames) < 2:
         return truth
-    if poses is None and (tracks.over_ground == 1).any():
-        logger.warning("pass --poses to score velocities over the ground from the true positions")
+    if poses is None and not relative:
+        if np.isfinite(tracks.velocity_mps).any():
+            logger.warning("the truth has no velocities over the ground; pass --poses to find them")
         return truth
     time_s = np.interp(truth.frames, frames, tracks.time_s[rows], left=np.nan, right=np.nan)
-    return with_velocities(truth, time_s, poses if (tracks.over_ground != 0).any() else None)
+    return with_velocities(truth, time_s, None if relative else poses)

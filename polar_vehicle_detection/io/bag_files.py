@@ -1,13 +1,17 @@
 """The three kinds of file that bags are stored in: ROS 1, MCAP and SQLite."""
 
 import logging
+import shutil
 import sqlite3
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import zstandard
 from mcap.reader import SeekingReader
 from rosbags.rosbag1 import Reader as Ros1Reader
 
@@ -31,14 +35,15 @@ class BagFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
+        self._stored = self._unpacked(path) if path.suffix == ".zstd" else path
+        with self._stored.open("rb") as file:
             start = file.read(16)
         storage = next((s for magic, s in STORAGES.items() if start.startswith(magic)), None)
         if storage is None:
             raise InputError(f"{path} is {'not a ROS 1, MCAP or SQLite bag' if start else 'empty'}")
         self._storage = storage
         try:
-            self.counts, self._indexed = storage.counts(path), True
+            self.counts, self._indexed = storage.counts(self._stored), True
         except Exception as error:  # the libraries meet damage with errors of every kind
             logger.debug("%s: %r", path, error)
             self.counts, self._indexed = self._count_salvage(), False
@@ -50,7 +55,7 @@ class BagFile:
         count, last_ns, given_at_last = 0, -1, Counter[str]()
         if self._indexed:
             try:
-                for message in self._storage.messages(self.path, topics):
+                for message in self._storage.messages(self._stored, topics):
                     if message.log_ns != last_ns:
                         given_at_last.clear()
                     given_at_last[message.topic] += 1
@@ -59,7 +64,7 @@ class BagFile:
                 return
             except Exception as error:
                 logger.debug("%s: %r", self.path, error)
-        for message in self._storage.salvage(self.path):
+        for message in self._storage.salvage(self._stored):
             if message.log_ns == last_ns and given_at_last[message.topic] > 0:
                 given_at_last[message.topic] -= 1
             elif message.topic in topics and message.log_ns >= last_ns:
@@ -68,9 +73,21 @@ class BagFile:
         if count < wanted:
             logger.warning("%s is damaged: read %d of %d messages", self.path, count, wanted)
 
+    def _unpacked(self, path: Path) -> Path:
+        """Unpack a file of `--compression-mode file`, for as long as this object lives."""
+        folder = Path(tempfile.mkdtemp(prefix="pvd-"))
+        weakref.finalize(self, shutil.rmtree, folder)
+        with (
+            path.open("rb") as packed,
+            (folder / path.stem).open("wb") as unpacked,
+            suppress(zstandard.ZstdError),  # what came out is then read as a file cut short
+        ):
+            zstandard.ZstdDecompressor().copy_stream(packed, unpacked)
+        return folder / path.stem
+
     def _count_salvage(self) -> Counts:
         counts, first_ns, last_ns = Counts(), 2**64, 0
-        for message in self._storage.salvage(self.path):
+        for message in self._storage.salvage(self._stored):
             counts[message.topic, message.type] += 1
             first_ns, last_ns = min(first_ns, message.log_ns), max(last_ns, message.log_ns)
         if not counts:

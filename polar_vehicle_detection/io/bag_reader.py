@@ -49,10 +49,8 @@ class BagReader:
             raise InputError(f"{path} is not a bag ({', '.join(BAG_SUFFIXES[:4])} or their folder)")
         self._files, errors = [], []
         for part in paths:
-            if part.suffix == ".zstd":
-                if part.with_suffix("") in paths:
-                    continue
-                raise InputError(f"{part} is compressed as a whole; unpack it with `zstd -d`")
+            if part.suffix == ".zstd" and part.with_suffix("") in paths:
+                continue  # `ros2 bag play` leaves the unpacked file beside it
             try:
                 self._files.append(BagFile(part))
             except InputError as error:
@@ -92,10 +90,15 @@ class BagReader:
                     clock_offsets_ns[topic] = stamp_ns - message.log_ns
                     item: Any = DECODERS[kind](decoded, topic)
                 except InputError as error:
-                    frame = bad.frame(stamp_ns, f"{error} (at {seconds_text(stamp_ns)} s)")
-                    item = frame if kind in IMAGE_TYPES else None
+                    reason = f"{error} (at {seconds_text(stamp_ns)} s)"
+                    if kind in IMAGE_TYPES:
+                        yield topic, bad.frame(stamp_ns, reason)
+                    else:
+                        bad.note(reason)
+                    continue
                 if item is not None:
-                    yield topic, replace(item, stamp_ns=stamp_ns)
+                    item = replace(item, stamp_ns=stamp_ns)
+                    yield topic, bad.good(item) if kind in IMAGE_TYPES else item
 
     def _messages(self, topics: set[str]) -> Iterator[Message]:
         streams = [file.messages(topics) for file in self._files]

@@ -37,7 +37,7 @@ class BoxTable:
     time_s: np.ndarray
     position_m: np.ndarray  # in the base frame
     velocity_mps: np.ndarray
-    over_ground: np.ndarray  # 1 if the velocity is over the ground, 0 if it is relative
+    over_ground: np.ndarray  # 0 if the velocity is relative; else it is over the ground
     range_sigma_m: np.ndarray
     covariance_m2: np.ndarray  # of x and y
 

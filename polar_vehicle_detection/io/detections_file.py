@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -42,64 +43,79 @@ class DetectionsFile:
 
 
 def read_detections(path: Path, rate_hz: float | None = None) -> DetectionsFile:
-    """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s."""
+    """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s.
+
+    Bad rows are skipped and counted. Stamps may restart, as a looped recording's do.
+    """
     table = read_table(path, ("frame", *BOX, "score"))
     values = table.numbers_or_nan("frame", *BOX, "score")
     faults = _faults(table, values)
-    timed = any(table.text("time_s"))
-    stamps = table.stamps_ns("time_s")
     rows_of: dict[int, list[int]] = {}
-    for row in range(len(table)):
-        if timed and (stamps[row] is None or abs(stamps[row] or 0) >= 2**63):
-            faults.setdefault(row, f"line {table.lines[row]}: time_s is not a time in seconds")
-        if row not in faults:
-            rows_of.setdefault(int(values[row, 0]), []).append(row)
-    interval_ns = 0 if timed or not rows_of else NS_PER_S / rate_or_assumed(table.path, rate_hz)
+    for row in sorted(set(range(len(table))) - faults.keys()):
+        rows_of.setdefault(int(values[row, 0]), []).append(row)
+    if any(table.text("time_s")):
+        stamps_ns = _stated_stamps(table, rows_of, faults)
+    else:
+        interval_ns = NS_PER_S / rate_or_assumed(table.path, rate_hz) if rows_of else 0
+        stamps_ns = {frame: round(frame * interval_ns) for frame in sorted(rows_of)}
+    if faults:
+        summary = f"{len(faults)} of {len(table)} rows are bad; the first is {faults[min(faults)]}"
+        if not stamps_ns:
+            raise InputError(f"{path}: {summary}")
+        logger.warning("%s: skipped bad rows: %s", path, summary)
 
     probabilities, cues = _type_probabilities(table), table.text("cues")
-
-    def detections(stamp_ns: int, rows: list[int]) -> Detections:
-        supporting = tuple(tuple(filter(None, cues[row].split(CUE_JOINER))) for row in rows)
-        boxes, scores = values[rows, 1:5], values[rows, 5]
-        return Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting)
-
-    frames: list[tuple[int, Detections]] = []
-    for frame, rows in sorted(rows_of.items()):
+    frames = []
+    for frame, stamp_ns in _with_empty_frames(table.path, stamps_ns):
+        rows = [row for row in rows_of.get(frame, ()) if row not in faults]
         if len(rows) > MAX_DETECTIONS_PER_FRAME:
             raise InputError(
                 f"{path}: frame {frame} has {len(rows)} boxes; "
                 f"the limit is {MAX_DETECTIONS_PER_FRAME}"
             )
-        stamp_ns = round(frame * interval_ns)
-        if timed:
-            stamp_ns = Counter(stamps[row] or 0 for row in rows).most_common(1)[0][0]
-            for row in rows:
-                if stamps[row] != stamp_ns:
-                    faults[row] = f"line {table.lines[row]}: frame {frame} has another time_s too"
-        if frames:
-            last, last_ns = frames[-1][0], frames[-1][1].stamp_ns
-            if stamp_ns < last_ns:
-                logger.warning("%s: time runs backwards from frame %d to %d", path, last, frame)
-            else:
-                frames += [
-                    (
-                        empty,
-                        detections(
-                            last_ns + (stamp_ns - last_ns) * (empty - last) // (frame - last), []
-                        ),
-                    )
-                    for empty in range(last + 1, min(frame, last + 1 + MAX_EMPTY_FRAMES))
-                ]
         # Ordered by content, so that the order of the file's rows cannot change the result.
-        rows = sorted(set(rows) - faults.keys(), key=lambda row: (-values[row, 5], *values[row]))
-        frames.append((frame, detections(stamp_ns, rows)))
-
-    if faults:
-        summary = f"{len(faults)} of {len(table)} rows are bad; the first is {faults[min(faults)]}"
-        if not frames:
-            raise InputError(f"{path}: {summary}")
-        logger.warning("%s: skipped bad rows: %s", path, summary)
+        rows.sort(key=lambda row: (-values[row, 5], *values[row]))
+        supporting = tuple(tuple(filter(None, cues[row].split(CUE_JOINER))) for row in rows)
+        boxes, scores = values[rows, 1:5], values[rows, 5]
+        found = Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting)
+        frames.append((frame, found))
     return DetectionsFile(frames, len(faults))
+
+
+def _stated_stamps(
+    table: Table, rows_of: dict[int, list[int]], faults: dict[int, str]
+) -> dict[int, int]:
+    """Return each frame's stamp in order, and add to `faults` the rows whose time is wrong."""
+    stated = [s if s is not None and abs(s) < 2**63 else None for s in table.stamps_ns("time_s")]
+    stamps_ns = {}
+    for frame, rows in sorted(rows_of.items()):
+        if votes := Counter(stamp for row in rows if (stamp := stated[row]) is not None):
+            stamps_ns[frame] = votes.most_common(1)[0][0]
+    ordered = list(stamps_ns.items())
+    for (_, before), (frame, own), (_, after) in zip(
+        ordered, ordered[1:], ordered[2:], strict=False
+    ):
+        if before <= after and not before <= own <= after:
+            del stamps_ns[frame]
+    for frame, rows in rows_of.items():
+        for row in rows:
+            if stated[row] is None:
+                faults[row] = f"line {table.lines[row]}: time_s is not a time in seconds"
+            elif stated[row] != stamps_ns.get(frame):
+                faults[row] = f"line {table.lines[row]}: time_s disagrees with the rows around it"
+    return stamps_ns
+
+
+def _with_empty_frames(path: Path, stamps_ns: dict[int, int]) -> Iterator[tuple[int, int]]:
+    """Yield frames and stamps, with evenly timed ones between, in which tracks must age."""
+    yield from islice(stamps_ns.items(), 1)
+    for (last, last_ns), (frame, stamp_ns) in pairwise(stamps_ns.items()):
+        if stamp_ns < last_ns:
+            logger.warning("%s: time runs backwards from frame %d to %d", path, last, frame)
+        else:
+            for step in range(1, min(frame - last, MAX_EMPTY_FRAMES + 1)):
+                yield last + step, last_ns + (stamp_ns - last_ns) * step // (frame - last)
+        yield frame, stamp_ns
 
 
 def _faults(table: Table, values: np.ndarray) -> dict[int, str]:

@@ -16,6 +16,7 @@ from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
 
 # The comma comes late, as it may be the decimal mark of a table with another separator.
 SEPARATORS = ("\t", ";", "|", ",", " ")
+COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #VALUE!
 MAX_TITLE_LINES = 50
 ROWS_THAT_SHOW_THE_DECIMAL_MARK = 2000
 
@@ -113,7 +114,7 @@ def read_table(
         numbered = [
             (number, row)
             for number, row in _rows(lines, start, separator)
-            if not row[0].startswith("#") or (names[0] not in columns and len(row) > 1)
+            if not COMMENT.match(row[0])
             if _name(row[-1]) != names[-1] or list(map(_name, row)) != names  # joined files
         ]
     except csv.Error as error:

@@ -13,7 +13,7 @@ from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)
 
-GREY_16 = int.from_bytes(b"Y1\x00\x10", "little")
+GREY_16 = [int.from_bytes(code, "little") for code in (b"Y1\x00\x10", b"\x10\x001Y")]
 # OpenCV reports a damaged frame just as it does the end, so the end is this many in a row.
 MAX_FAILED_READS = 300
 
@@ -34,6 +34,7 @@ class VideoFrames:
     def __iter__(self) -> Iterator[Frame]:
         video = self._open()
         count, failures, last_ns = 0, 0, -round(self._interval_ns)
+        damaged = False
         with BadFrames(self._path) as bad:
             while failures < MAX_FAILED_READS:
                 decoded, pixels = video.read()
@@ -43,14 +44,14 @@ class VideoFrames:
                 stamp_ns = round(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
                 if stamp_ns <= last_ns:  # a raw stream has no times
                     stamp_ns = last_ns + round((failures + 1) * self._interval_ns)
-                lost = (
-                    max(round((stamp_ns - last_ns) / self._interval_ns) - 1, 0) if failures else 0
-                )
+                # A gap in a sound video is the camera's own; after damage, it is frames lost.
+                damaged |= failures > 0
+                lost = round((stamp_ns - last_ns) / self._interval_ns) - 1 if damaged else 0
                 for step in range(1, min(lost, MAX_FAILED_READS) + 1):
                     reason = f"{self._path}: frame {count} is damaged"
                     yield bad.frame(last_ns + round(step * self._interval_ns), reason)
                     count += 1
-                yield Frame(stamp_ns, pixels)
+                yield bad.good(Frame(stamp_ns, pixels))
                 count, failures, last_ns = count + 1, 0, stamp_ns
         video.release()
         if count == 0:
@@ -70,6 +71,6 @@ class VideoFrames:
         check_frame_size(
             int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
         )
-        if int(video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) == GREY_16:
+        if int(video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) in GREY_16:
             video.set(cv2.CAP_PROP_CONVERT_RGB, 0)  # or it is cut to 8 bits
         return video

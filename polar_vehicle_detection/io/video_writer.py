@@ -30,8 +30,11 @@ class VideoWriter:
             picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
         if picture.shape[1::-1] != self._size:
             picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
+        across, down = (side % 2 for side in self._size)
         try:
-            self._encoder.send(np.ascontiguousarray(picture))
+            self._encoder.send(
+                cv2.copyMakeBorder(picture, 0, down, 0, across, cv2.BORDER_REPLICATE)
+            )
         except OSError:
             raise OSError(f"cannot write {self._path}; is the disk full?") from None
 
@@ -49,15 +52,15 @@ class VideoWriter:
         self._path.write_bytes(b"")  # fails here, by name, if the place cannot be written
         encoder = imageio_ffmpeg.write_frames(
             str(self._path.absolute()),
-            self._size,
+            # Browsers need 4:2:0 colour, which needs even sides.
+            tuple(side + side % 2 for side in self._size),
             pix_fmt_in="bgr24",
             fps=max(self._rate_hz, 0.01),
             codec="libx264",
             quality=None,
             macro_block_size=1,
             ffmpeg_log_level="error",
-            # Browsers need 4:2:0 colour, which needs even sides.
-            output_params=["-vf", "pad=ceil(iw/2)*2:ceil(ih/2)*2", *FFMPEG_OPTIONS],
+            output_params=FFMPEG_OPTIONS,
         )
         encoder.send(None)
         return encoder

@@ -1,0 +1,193 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from polar_vehicle_detection.cli.evaluate import command
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.images import read_image, write_image
+
+HEADER = "frame,time_s,image,id,x1,y1,x2,y2,score,type,x_m,y_m,vx_mps,vy_mps,range_sigma_m,velocity_over_ground"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def evaluate(arguments):
+    result = CliRunner().invoke(command, arguments.split(), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return yaml.safe_load(result.stdout)
+
+
+def box_at(frame):
+    return np.array([100 + 5 * frame, 50, 140 + 5 * frame, 80])
+
+
+def drive(path, frames=range(60), first=0, scale=1, error_m=0, kind="car", over_ground=1):
+    """A vehicle that crosses the picture, and recedes at 10 m/s."""
+    rows = [
+        (
+            n + first,
+            n / 10,
+            f"{n}.png",
+            1,
+            *box_at(n) * scale,
+            0.9,
+            kind,
+            20 + n + error_m,
+            0,
+            10,
+            0,
+            1,
+            over_ground,
+        )
+        for n in frames
+    ]
+    path.write_text("\n".join([HEADER, *(",".join(map(str, row)) for row in rows)]))
+
+
+def coco(path, name="{}.jpg", width=640):
+    labels = {
+        "images": [
+            {"id": n, "file_name": "test/" + name.format(n), "width": width, "height": 480}
+            for n in range(60)
+        ],
+        "categories": [{"id": 1, "name": "vehicle"}, {"id": 2, "name": "person"}],
+        "annotations": [
+            {"image_id": n, "category_id": kind, "bbox": [int(box_at(n)[0]), 50 * kind, 40, 30]}
+            for n in range(60)
+            for kind in (1, 2)
+        ],
+    }
+    path.write_text(json.dumps(labels))
+
+
+def test_tracks_give_scores_and_plots_and_keep_earlier_ones(tmp_path):
+    drive(tmp_path / "truth.csv", kind="Van")
+    drive(tmp_path / "tracks.csv", range(45), error_m=1.5, kind="lgv")
+    scores = evaluate("tracks tracks.csv truth.csv --out scores")
+    assert (scores["recall"], scores["hota"], scores["types"]["accuracy"]) == (0.75, 0.75, 1)
+    assert scores["position"]["range_error_m"] == 1.5
+    assert scores["position"]["range_uncertainty"] == {
+        "inside_68": 0,
+        "inside_95": 1,
+        "mean_nees_per_degree": 2.25,
+    }
+    assert json.loads((tmp_path / "scores/scores.json").read_text())["version"] == 1
+    plots = {
+        path.stem for path in (tmp_path / "scores").glob("*.png") if read_image(path).std() > 5
+    }
+    assert plots == {"hota", "range", "velocity", "consistency", "confusion"}
+    with pytest.raises(InputError, match="--overwrite"):
+        evaluate("tracks tracks.csv truth.csv --out scores")
+
+
+def test_relative_tracks_are_scored_against_relative_truth(tmp_path):
+    drive(tmp_path / "tracks.csv", over_ground=0)
+    drive(tmp_path / "truth.csv")
+    parked = (tmp_path / "truth.csv").read_text().replace(",0,10,0,1,1", ",0,0,0,1,1")
+    (tmp_path / "truth.csv").write_text(parked)
+    assert evaluate("tracks tracks.csv truth.csv")["position"]["median_velocity_error_mps"] < 1e-9
+
+
+def test_detections_meet_coco_truth_by_name_and_pairs_are_pooled(tmp_path):
+    coco(tmp_path / "truth.json")
+    drive(tmp_path / "half.csv", range(30, 60), first=-30)
+    drive(tmp_path / "none.csv", [])
+    assert evaluate("detections half.csv truth.json --out a")["ap"] == 0.5
+    assert evaluate("detections none.csv truth.json --out b")["ap"] == 0
+    assert evaluate("detections half.csv truth.json none.csv truth.json")["ap"] == 0.25
+    assert evaluate("detections half.csv truth.json --vehicle Person")["ap"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("truth", "message", "mended_by"),
+    [
+        ({"scale": 2}, "another image size", ""),
+        ({"scale": 0.625}, "another image size", ""),
+        ({"first": 5}, "moved by -5 frames", "--first-frame 5"),
+        ({"first": 1000}, "cover frames 1000 to 1059", "--first-frame 1000"),
+        ({"frames": range(25)}, "cover frames 0 to 24", "--span 0 24"),
+        ({"frames": range(200)}, "cover frames 0 to 199", "--span 0 59"),
+        ({"kind": "tractor"}, "no vehicles", "--vehicle tractor"),
+    ],
+)
+def test_labels_that_do_not_fit_get_a_message(tmp_path, truth, message, mended_by):
+    drive(tmp_path / "truth.csv", **truth)
+    drive(tmp_path / "found.csv")
+    with pytest.raises(InputError, match=message):
+        evaluate("detections found.csv truth.csv")
+    if mended_by:
+        assert evaluate(f"detections found.csv truth.csv {mended_by}")["ap"] == 1
+
+
+def test_the_recordings_length_tells_missed_vehicles_from_labels_that_overrun(tmp_path):
+    drive(tmp_path / "truth.csv")
+    drive(tmp_path / "tracks.csv", range(15))
+    (tmp_path / "frames.csv").write_text("frame\n0\n59\n")
+    assert evaluate("tracks tracks.csv truth.csv")["recall"] == 0.25
+    (tmp_path / "frames.csv").write_text("frame\n0\n58\n")
+    with pytest.raises(InputError, match="recording's last is 58"):
+        evaluate("tracks tracks.csv truth.csv")
+
+
+@pytest.mark.parametrize(
+    ("truth", "message"), [({"name": "ir{}.png"}, "have no labels"), ({"width": 200}, "200x480")]
+)
+def test_coco_labels_of_other_images_get_a_message(tmp_path, truth, message):
+    coco(tmp_path / "truth.json", **truth)
+    drive(tmp_path / "found.csv")
+    with pytest.raises(InputError, match=message):
+        evaluate("detections found.csv truth.json")
+
+
+def test_pixels_against_vatic_boxes_and_cdnet_masks(tmp_path):
+    marked, true = np.zeros((2, 20, 40), np.uint8)
+    marked[:, :20], true[:, :10], true[:, 10:15], true[:, 15:20] = 255, 255, 170, 50
+    for folder, name, mask in (
+        ("cue", "000000", marked),
+        ("cue", "000001", marked),
+        ("truth", "gt0601", true),
+    ):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        write_image(tmp_path / folder / f"{name}.png", mask)
+    with pytest.raises(InputError, match="--first-frame"):
+        evaluate("pixels cue truth")
+    scores = evaluate("pixels cue truth --first-frame 600 --out scores")
+    assert (scores["frames"], scores["true_positive_rate"], scores["false_positive_rate"]) == (
+        1,
+        1,
+        0.2,
+    )
+    (tmp_path / "vatic.txt").write_text("".join(f'0 10 0 30 20 {n} 0 0 0 "car"\n' for n in (0, 1)))
+    assert evaluate("pixels cue vatic.txt")["metric"] == 0.7071
+    (tmp_path / "vatic.txt").write_text("".join(f'0 50 0 90 20 {n} 0 0 0 "car"\n' for n in (0, 1)))
+    with pytest.raises(InputError, match="outside the 40x20 frame"):
+        evaluate("pixels cue vatic.txt")
+
+
+def test_windows(tmp_path):
+    (tmp_path / "a.csv").write_text("truth,score\n0,0.1\nbackground,0.4\ncar,0.35\n1,0.8\n")
+    scores = evaluate("windows a.csv --out scores")
+    assert (scores["area"], scores["metric"], scores["true_rate_at_false_rate"]["0.01"]) == (
+        0.75,
+        0.5,
+        0.5,
+    )
+
+
+def test_types(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "truth,type\nCar,car\ncar,unknown\ncar,suv\ntruck,hgv\nvehicle,car\n"
+    )
+    scores = evaluate("types a.csv")
+    assert (scores["accuracy"], scores["balanced_accuracy"], scores["unknown"]) == (
+        0.5,
+        0.6667,
+        0.25,
+    )
+    assert scores["counts"]["car"] == {"car": 1, "suv": 1, "hgv": 0, "unknown": 1}

@@ -1,0 +1,200 @@
+import re
+import subprocess
+
+import cv2
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.images import read_grey_image, read_image, write_image
+from polar_vehicle_detection.io.video_writer import VideoWriter
+
+MS = 1_000_000
+NOISE = np.random.default_rng(0).integers(0, 2**16, (40, 48, 64), np.uint16)
+
+
+def fill(folder, names):
+    for value, name in enumerate(names):
+        write_image(folder / name, np.full((4, 6), value, np.uint8))
+
+
+def values(frames):
+    return [frame.pixels[0, 0] for frame in frames]
+
+
+def stamps(frames):
+    return [frame.stamp_ns for frame in frames]
+
+
+def encode(path, frames, *options):
+    size = ("-s", "64x48", "-r", "20", "-pix_fmt", "gray16le")
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-f", "rawvideo", *size, "-i", "-"]
+    subprocess.run([*command, *options, path], input=frames.tobytes(), check=True)
+    return path
+
+
+def test_a_folder_as_users_keep_it(tmp_path, caplog):
+    fill(tmp_path, ["frame1.png", "Frame2.PNG", "frame10.tif", "frame11.npy", "preview.jpg"])
+    for stray in ("._frame1.png", "Thumbs.db", "notes.txt"):
+        (tmp_path / stray).write_text("x")
+    (tmp_path / "old.png").mkdir()
+    frames = open_frames(tmp_path, rate_hz=100)
+    assert len(frames) == 4
+    assert values(frames) == [0, 1, 2, 3]
+    assert stamps(frames) == [0, 10 * MS, 20 * MS, 30 * MS]
+    assert "preview.jpg" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1700000000.25", "1700000000.9", "1700000001.125"],
+        ["ir_1700000000250", "ir_1700000000900", "ir_1700000001125"],
+        ["1700000000250000000", "1700000000900000000", "1700000001125000000"],
+        ["7_1700000000_250000", "8_1700000000_900000", "9_1700000001_125000"],
+        ["2023-11-14_22-13-20.25", "2023-11-14_22-13-20.9", "2023-11-14_22-13-21.125"],
+        ["20231114T221320_250", "20231114T221320_900", "20231114T221321_125"],
+    ],
+)
+def test_stamps_as_names(tmp_path, names):
+    fill(tmp_path, [f"{name}.png" for name in names])
+    frames = open_frames(tmp_path, rate_hz=100)
+    assert values(frames) == [0, 1, 2]
+    assert stamps(frames) == [(1_700_000_000_000 + ms) * MS for ms in (250, 900, 1125)]
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{:010d}", "20231114_221320_{:06d}", "20231114_221320_{:03d}", "1700000000_f{}", "1.{:04d}"],
+)
+def test_counters_are_not_stamps(tmp_path, form):
+    fill(tmp_path, [form.format(number) + ".png" for number in range(3)])
+    assert stamps(open_frames(tmp_path, rate_hz=10)) == [0, 100 * MS, 200 * MS]
+
+
+def test_an_assumed_rate_is_announced(tmp_path, caplog):
+    fill(tmp_path, ["0.png", "1.png"])
+    assert stamps(open_frames(tmp_path)) == [0, 100 * MS]
+    assert "set rate_hz" in caplog.text
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".npy"])
+@pytest.mark.parametrize("kept", [0, 0.6])
+def test_a_damaged_file_keeps_its_place(tmp_path, caplog, suffix, kept):
+    for number in range(3):
+        write_image(tmp_path / f"{number}{suffix}", NOISE[number].astype(np.uint8))
+    bad = tmp_path / f"1{suffix}"
+    bad.write_bytes(bad.read_bytes()[: int(bad.stat().st_size * kept)])
+    frames = list(open_frames(tmp_path, rate_hz=10))
+    assert [frame.pixels.shape for frame in frames] == [(48, 64), (0, 0), (48, 64)]
+    assert stamps(frames) == [0, 100 * MS, 200 * MS]
+    assert bad.name in caplog.text
+
+
+def test_inputs_without_frames_are_errors(tmp_path):
+    (tmp_path / "RAW").mkdir()
+    (tmp_path / "RAW" / "0.png").touch()
+    (tmp_path / "a.mp4").write_text("hello")
+    for name, message in [
+        (".", "holds no images.*RAW"),
+        ("RAW", "no frame can be read"),
+        ("a.mp4", "not a video"),
+        ("missing", "no file or folder"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            list(open_frames(tmp_path / name, rate_hz=10))
+
+
+def test_a_multi_page_tiff_whole_and_cut(tmp_path, caplog):
+    path = tmp_path / "stack.tif"
+    cv2.imwritemulti(str(path), list(NOISE))
+    assert np.array_equal([frame.pixels for frame in open_frames(path, 10)], NOISE)
+    assert not caplog.text
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * 0.51)])
+    assert np.array_equal([frame.pixels for frame in open_frames(path, 10)], NOISE[:20])
+    assert "cut short" in caplog.text
+
+
+def test_a_folder_of_multi_page_tiffs_is_one_recording(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "part1.tif"), list(NOISE[:3]))
+    cv2.imwritemulti(str(tmp_path / "part2.tif"), list(NOISE[3:5]))
+    assert np.array_equal([frame.pixels for frame in open_frames(tmp_path, 10)], NOISE[:5])
+
+
+def test_a_thumbnail_is_not_a_frame(tmp_path):
+    cv2.imwritemulti(str(tmp_path / "a.tif"), [NOISE[0], NOISE[0, :8, :8]])
+    assert len(open_frames(tmp_path / "a.tif")) == 1
+
+
+def test_grey_saved_as_colour_keeps_its_values(tmp_path):
+    for channels in (3, 4):
+        write_image(tmp_path / "a.png", np.dstack([NOISE[0]] * channels))
+        assert read_image(tmp_path / "a.png").shape == (48, 64, channels)
+        assert np.array_equal(read_grey_image(tmp_path / "a.png"), NOISE[0])
+
+
+def test_arrays_become_frames_or_are_refused(tmp_path):
+    np.save(tmp_path / "a.npy", NOISE[0].astype(">u2"))
+    assert np.array_equal(read_image(tmp_path / "a.npy"), NOISE[0])
+    np.save(tmp_path / "a.npy", np.asfortranarray(NOISE[0] / 4))
+    assert read_image(tmp_path / "a.npy").dtype == np.float32
+    for bad in (np.zeros(5), np.zeros((4, 4), complex), np.array([[{}]])):
+        np.save(tmp_path / "a.npy", bad)
+        with pytest.raises(InputError, match=r"a\.npy"):
+            read_image(tmp_path / "a.npy")
+
+
+def test_deep_pixels_are_never_clipped_in_saving(tmp_path):
+    with pytest.raises(InputError, match="uint16"):
+        write_image(tmp_path / "a.jpg", NOISE[0])
+
+
+def test_a_huge_frame_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
+    Image.new("1", (9000, 8000)).save(tmp_path / "a.png")
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(InputError, match="9000x8000"):
+        read_image(tmp_path / "a.png")
+
+
+def test_a_16_bit_video_keeps_its_depth_and_its_uneven_times(tmp_path):
+    gap = ("-vf", "setpts=PTS+gte(N\\,2)*10", "-fps_mode", "passthrough")
+    frames = list(open_frames(encode(tmp_path / "a.mkv", NOISE[:4], *gap, "-c:v", "ffv1")))
+    assert np.array_equal([frame.pixels for frame in frames], NOISE[:4])
+    assert stamps(frames) == [0, 50 * MS, 600 * MS, 650 * MS]
+
+
+def test_a_video_cut_short_says_how_much_was_read(tmp_path, caplog):
+    path = encode(tmp_path / "a.mkv", NOISE, "-c:v", "ffv1")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    count = len(list(open_frames(path)))
+    assert 15 <= count <= 20
+    assert f"read {count} of its 40 frames" in caplog.text
+
+
+def test_a_damaged_video_frame_keeps_its_place(tmp_path):
+    path = encode(tmp_path / "a.avi", NOISE[:6], "-c:v", "mjpeg")
+    content = bytearray(path.read_bytes())
+    starts = [found.start() for found in re.finditer(rb"00dc....\xff\xd8", content, re.DOTALL)]
+    content[starts[2] + 8 : starts[3]] = bytes(starts[3] - starts[2] - 8)
+    path.write_bytes(content)
+    frames = list(open_frames(path))
+    assert [frame.pixels.size > 0 for frame in frames] == [True, True, False, True, True, True]
+    assert stamps(frames) == [50 * MS * number for number in range(6)]
+
+
+@pytest.mark.parametrize("size", [(33, 51), (1, 1)])
+def test_written_video_is_h264_that_browsers_play_at_any_size(tmp_path, size):
+    with VideoWriter(tmp_path / "a.mp4", 25) as video:
+        video.write(np.full((*size, 3), (200, 0, 0), np.uint8))
+        video.write(np.full((20, 30), 128, np.uint8))
+    reader = imageio_ffmpeg.read_frames(str(tmp_path / "a.mp4"))
+    facts = next(reader)
+    reader.close()
+    assert facts["codec"] == "h264" and facts["pix_fmt"].startswith("yuv420p")
+    frames = open_frames(tmp_path / "a.mp4")
+    assert len(frames) == 2
+    assert stamps(frames) == [0, 40 * MS]
+    assert np.array(values(frames)) == pytest.approx(np.array([(200, 0, 0), (128,) * 3]), abs=8)
