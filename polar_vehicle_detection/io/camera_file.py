@@ -1,6 +1,7 @@
 """Lens calibrations as ROS, OpenCV and Kalibr write them."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,10 @@ from polar_vehicle_detection.io.yaml_file import read_yaml
 
 FISHEYE_MODELS = ("equidistant", "equi", "fisheye", "kannala_brandt")
 PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "radtan", "pinhole", "none", "")
+DISTORTION_KEYS = (
+    *("distortion_coefficients", "distortion_coeffs", "distortion"),
+    *("dist_coeffs", "dist_coeff", "dist", "d"),
+)
 OPENCV_COUNTS = (4, 5, 8, 12, 14)
 
 
@@ -88,63 +93,55 @@ def distortion_of(intrinsics: Intrinsics) -> tuple[str, tuple[float, ...]]:
     return "plumb_bob", (*coefficients, *[0.0] * (5 - len(coefficients)))
 
 
+def _plain(key: object) -> str:
+    """Writers differ in letter case and underscores: camera_matrix, cameraMatrix."""
+    return str(key).lower().replace("_", "")
+
+
 def _one_camera(content: dict[Any, Any]) -> dict[str, Any]:
-    """Return the camera's keys in lower case without underscores, as writers differ in both."""
     cameras = [
         k for k, value in content.items() if isinstance(value, dict) and "intrinsics" in value
     ]
     if len(cameras) > 1:
         raise InputError(f"it holds several cameras ({', '.join(map(str, cameras))}); keep one")
     keys = content[cameras[0]] if cameras else content
-    return {str(key).lower().replace("_", ""): value for key, value in keys.items()}
+    # A misspelt key must not pass for a lens without distortion.
+    known = [_plain(name) for name in (*DISTORTION_KEYS, "distortion_model")]
+    for key in keys:
+        if _plain(key) not in known and get_close_matches(_plain(key), known, cutoff=0.8):
+            raise InputError(
+                f"unknown key {key}; did you mean distortion_coefficients or distortion_model?"
+            )
+    return {_plain(key): value for key, value in keys.items() if value is not None}
+
+
+def _numbers(keys: dict[str, Any], *names: str) -> list[float]:
+    """Return the numbers under the first of `names` that is there."""
+    for name in names:
+        if (value := keys.get(_plain(name))) is not None:
+            try:
+                values = np.array(value["data"] if isinstance(value, dict) else value, float)
+            except (KeyError, TypeError, ValueError):
+                raise InputError(f"{name} must hold numbers, with decimal points") from None
+            return values.ravel().tolist()
+    return []
 
 
 def _intrinsics(keys: dict[str, Any]) -> Intrinsics | None:
-    def numbers(*names: str) -> list[float]:
-        name = next((name for name in names if keys.get(name.replace("_", "")) is not None), None)
-        value = keys[name.replace("_", "")] if name else []
-        try:
-            return (
-                np.array(value["data"] if isinstance(value, dict) else value, float)
-                .ravel()
-                .tolist()
-            )
-        except (KeyError, TypeError, ValueError):
-            raise InputError(f"{name} must hold numbers, with points as decimal marks") from None
-
-    matrix = numbers("camera_matrix", "k", "mtx")
-    if kalibr := numbers("intrinsics"):
+    matrix = _numbers(keys, "camera_matrix", "k", "mtx")
+    if kalibr := _numbers(keys, "intrinsics"):
         if str(keys.get("cameramodel", "pinhole")).lower() != "pinhole" or len(kalibr) != 4:
             raise InputError("of Kalibr's camera models, only pinhole (4 intrinsics) is supported")
         matrix = [kalibr[0], 0, kalibr[2], 0, kalibr[1], kalibr[3], 0, 0, 1]
     if not matrix:
         raise InputError("no camera_matrix: it is not a ROS, OpenCV or Kalibr calibration")
-    distortion_keys = (
-        "distortion_coefficients",
-        "distortion_coeffs",
-        "dist_coeffs",
-        "dist_coeff",
-        "dist",
-        "d",
+    sides = _numbers(keys, "resolution", "image_size") or (
+        _numbers(keys, "image_width", "width") + _numbers(keys, "image_height", "height")
     )
-    distortion = numbers(*distortion_keys)
-    if not distortion and (
-        odd := [
-            k
-            for k in keys
-            if k.startswith("dist")
-            and keys[k]
-            and k not in ("distortionmodel", *(n.replace("_", "") for n in distortion_keys))
-        ]
-    ):
-        raise InputError(f"unknown key {odd[0]}; did you mean distortion_coefficients?")
-    size = numbers("resolution", "image_size") or (
-        numbers("image_width", "width") + numbers("image_height", "height")
-    )
-    if any(size) and (len(size) != 2 or not all(side > 0 and side % 1 == 0 for side in size)):
+    if any(sides) and (len(sides) != 2 or not all(side > 0 and side % 1 == 0 for side in sides)):
         raise InputError("image_width and image_height must both be positive whole numbers")
+    size = (int(sides[0]), int(sides[1])) if any(sides) else None
     model = keys.get("distortionmodel") or keys.get("cameramodel") or ""
     if keys.get("fisheyemodel"):  # OpenCV's calibration sample
         model = "equidistant"
-    width_height = (int(size[0]), int(size[1])) if any(size) else None
-    return make_intrinsics(width_height, matrix, str(model), distortion)
+    return make_intrinsics(size, matrix, str(model), _numbers(keys, *DISTORTION_KEYS))

@@ -1,6 +1,7 @@
 """Image files, at their own depth."""
 
 import io
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from PIL import Image
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
+
+# Pillow only reads headers here, and a damaged file is reported when it fails to decode.
+warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2"),

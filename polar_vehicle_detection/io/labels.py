@@ -9,23 +9,18 @@ from polar_vehicle_detection.io.box_table import NO_ID, BoxTable, Labels
 from polar_vehicle_detection.io.coco_file import LabelledImage, read_coco
 from polar_vehicle_detection.io.detections_file import BOX, MAX_FRAME
 from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
-from polar_vehicle_detection.io.tables import Table, read_table
+from polar_vehicle_detection.io.tables import AND_MORE, Table, read_table
 
 __all__ = ["BoxTable", "LabelledImage", "Labels", "read_coco", "read_labels"]
 
 VATIC = ("id", *BOX, "frame", "lost", "occluded", "generated", "type")
-MAX_VATIC_ATTRIBUTES = 6
 KITTI = (
     *("frame", "id", "type", "truncated", "kitti_occluded", "alpha", *BOX),
     *("height", "width", "length", "right", "down", "forward", "yaw"),
 )
 KITTI_MAX_OCCLUSION = 2
-LAYOUTS = [
-    ("frame", *BOX, "score"),
-    KITTI,
-    (*KITTI, "score"),
-    *((*VATIC, *(f"a{k}" for k in range(n))) for n in range(MAX_VATIC_ATTRIBUTES, -1, -1)),
-]
+# VATIC's label is followed by any number of attributes.
+LAYOUTS = [("frame", *BOX, "score"), KITTI, (*KITTI, "score"), (*VATIC, AND_MORE)]
 FLAGS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
 
 

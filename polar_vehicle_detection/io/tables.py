@@ -1,12 +1,14 @@
 """The one reader of users' CSV and text tables, and the writer of ours."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +19,8 @@ from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
 # The comma comes late, as it may be the decimal mark of a table with another separator.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #VALUE!
+BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "-")
+AND_MORE = "..."
 MAX_TITLE_LINES = 50
 ROWS_THAT_SHOW_THE_DECIMAL_MARK = 2000
 
@@ -39,7 +43,7 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         """Return a column's cells; they are empty if the table lacks it."""
-        return [cells.unguarded(cell) for cell in self._cells(column)]
+        return [cells.unguarded(cell) for cell in self._cells(column, self.rows)]
 
     def numbers(self, *columns: str, blank: float | None = None) -> np.ndarray:
         """Return (rows, columns) floats, or refuse a bad cell by its line.
@@ -49,7 +53,7 @@ class Table:
         values = self.numbers_or_nan(*columns)
         for row, column in np.argwhere(np.isnan(values)):
             cell = self._cell(row, columns[column])
-            if blank is None or cell.lower() not in ("", "nan", "na", "n/a", "#n/a", "null", "-"):
+            if blank is None or cell.lower() not in BLANKS or not self._fits(self.rows[row]):
                 raise InputError(f"{self.path}, {self.fault(row, *columns)}")
             values[row, column] = blank
         return values
@@ -78,20 +82,21 @@ class Table:
 
     def _fits(self, row: list[str]) -> bool:
         # With more cells than columns, nobody can tell which is which.
-        return len(row) <= len(self.columns)
+        return len(row) <= len(self.columns) or self.columns[-1] == AND_MORE
 
     def _cell(self, row: int, column: str) -> str:
-        index = self.columns.index(column) if column in self else math.inf
-        return self.rows[row][int(index)] if index < len(self.rows[row]) else ""
+        return self._cells(column, self.rows[row : row + 1])[0]
 
-    def _cells(self, column: str) -> list[str]:
+    def _cells(self, column: str, rows: list[list[str]]) -> list[str]:
         if column not in self:
-            return [""] * len(self)
+            return [""] * len(rows)
         index = self.columns.index(column)
-        return [row[index] if index < len(row) and self._fits(row) else "" for row in self.rows]
+        return [row[index] if index < len(row) and self._fits(row) else "" for row in rows]
 
     def _plain(self, column: str) -> list[str | None]:
-        return [cells.plain_number(cell, self.decimal_mark) for cell in self._cells(column)]
+        return [
+            cells.plain_number(cell, self.decimal_mark) for cell in self._cells(column, self.rows)
+        ]
 
 
 def read_table(
@@ -101,7 +106,8 @@ def read_table(
 
     Separators, letter case, empty rows, `#` comments and title rows make no difference.
     `headerless` lists the layouts, each of another width, that a file without a header may have.
-    By default that is `columns` itself; pass `()` to demand a header.
+    By default that is `columns` itself; pass `()` to demand a header. A layout that ends in
+    `AND_MORE` takes longer rows too.
     """
     path = Path(path)
     text = read_text(path, MAX_TABLE_BYTES)
@@ -158,41 +164,39 @@ def _find_start(
     path: Path, lines: list[str], columns: Sequence[str], layouts: Sequence[Sequence[str]]
 ) -> tuple[int, str, list[str]]:
     """Return the first line of data, the separator and the columns' names."""
-    top = list(islice(((i, line) for i, line in enumerate(lines) if line.strip()), MAX_TITLE_LINES))
+    top = list(islice((i for i, line in enumerate(lines) if line.strip()), MAX_TITLE_LINES))
     if not top:
         raise InputError(f"{path} is empty")
     nearest: list[str] = []
-    for index, line in top:
-        for separator in SEPARATORS:
-            names = [_name(cell) for cell in _split(line.lstrip("#"), separator)]
-            if set(columns) <= set(names):
-                if twice := [name for name in names if name and names.count(name) > 1]:
-                    raise InputError(f"{path}, line {index + 1}: two columns are named {twice[0]}")
-                return index + 1, separator, names
-            nearest = max(nearest, names, key=lambda found: len(set(columns) & set(found)))
-    for index, line in top:
-        for separator in SEPARATORS:
-            row = _split(line, separator)
-            layout = next((layout for layout in layouts if len(layout) == len(row)), None)
-            if layout is None or not _is_number(row[0]):
+    for index, separator in product(top, SEPARATORS):
+        names = [_name(cell) for cell in _split(lines[index].lstrip("#"), separator)]
+        if set(columns) <= set(names):
+            if twice := [name for name in names if name and names.count(name) > 1]:
+                raise InputError(f"{path}, line {index + 1}: two columns are named {twice[0]}")
+            return index + 1, separator, names
+        nearest = max(nearest, names, key=lambda found: len(set(columns) & set(found)))
+    for index, separator in product(top, SEPARATORS):
+        row = _split(lines[index], separator)
+        layout = next((layout for layout in layouts if _has_layout(row, layout)), None)
+        if layout is None:
+            continue
+        for above in reversed(top[: top.index(index)]):
+            title = _split(lines[above], separator)
+            numbers = sum(map(_is_number, title))
+            if not title or COMMENT.match(title[0]):
                 continue
-            # A header with other names may mean other things, such as a width in place of x2.
-            above = [_split(title, separator) for at, title in top if at < index]
-            headers = [t for t in above if len(t) == len(row) and not t[0].startswith("#")]
-            if not (headers := [t for t in headers if not any(map(_is_number, t))]):
-                return (
-                    index - sum(at < index and _is_data(t, separator) for at, t in top),
-                    separator,
-                    list(layout),
-                )
-            raise _no_header(path, columns, [_name(cell) for cell in headers[-1]], layouts)
+            if numbers > len(title) / 2:  # a damaged row, which must be counted
+                index = above
+            elif len(title) == len(row) and not numbers:
+                # Other names may mean other things, such as a width in place of x2.
+                raise _no_header(path, columns, [_name(cell) for cell in title], layouts)
+        return index, separator, list(layout)
     raise _no_header(path, columns, nearest, layouts)
 
 
-def _is_data(line: str, separator: str) -> bool:
-    """Tell a damaged first row, which must be counted, from a title."""
-    row = _split(line, separator)
-    return sum(map(_is_number, row)) > len(row) / 2
+def _has_layout(row: list[str], layout: Sequence[str]) -> bool:
+    wide_enough = len(row) >= len(layout) - 1 if layout[-1] == AND_MORE else len(row) == len(layout)
+    return wide_enough and _is_number(row[0])
 
 
 def _no_header(
@@ -201,8 +205,11 @@ def _no_header(
     if found:
         missing = ", ".join(column for column in columns if column not in found)
         return InputError(f"{path} has no column {missing}; its header is {', '.join(found)[:200]}")
-    rows = "".join(f", or rows of {' '.join(layout)}" for layout in layouts)
+    rows = f", or rows of {' '.join(layouts[0])}" if len(layouts) == 1 else ""
     return InputError(f"{path} needs a header with {', '.join(columns)}{rows}")
+
+
+_Writer = TypeVar("_Writer", bound="TableWriter")
 
 
 class TableWriter:
@@ -211,8 +218,6 @@ class TableWriter:
     def __init__(self, path: Path, columns: Sequence[str]) -> None:
         self._path = Path(path)
         self._file = self._path.open("wb", buffering=0)
-        self._lines: list[str] = []
-        self._csv = csv.writer(_Collector(self._lines), lineterminator="\n")
         self.write_rows([columns])
 
     def write_row(self, row: Iterable[object]) -> None:
@@ -220,9 +225,9 @@ class TableWriter:
 
     def write_rows(self, rows: Iterable[Iterable[object]]) -> None:
         """Write rows. None and NaN are empty cells, and text never becomes a formula."""
-        self._lines.clear()
-        self._csv.writerows([_spelt(value) for value in row] for row in rows)
-        content = "".join(self._lines).encode(errors="backslashreplace")
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(map(_spelt, row) for row in rows)
+        content = text.getvalue().encode(errors="backslashreplace")
         whole_bytes = self._file.tell()
         try:
             while content:
@@ -234,16 +239,11 @@ class TableWriter:
     def close(self) -> None:
         self._file.close()
 
-    def __enter__(self):  # type: ignore[no-untyped-def]
+    def __enter__(self: _Writer) -> _Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-class _Collector:
-    def __init__(self, lines: list[str]) -> None:
-        self.write = lines.append
 
 
 def _spelt(value: object) -> object:

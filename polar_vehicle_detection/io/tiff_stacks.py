@@ -1,7 +1,6 @@
 """Multi-page TIFF files, a page at a time."""
 
 import logging
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,12 +27,10 @@ def is_stack(path: Path) -> bool:
 
 def count_pages(path: Path) -> int:
     count = cv2.imcount(str(path))
-    with suppress(OSError, EOFError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        with Image.open(path) as image:
-            image.seek(count - 1)
-            if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
-                logger.warning("%s is cut short: its first %d pages can be read", path, count)
+    with suppress(OSError, EOFError), Image.open(path) as image:
+        image.seek(count - 1)
+        if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
+            logger.warning("%s is cut short: its first %d pages can be read", path, count)
     return max(count, 1)
 
 

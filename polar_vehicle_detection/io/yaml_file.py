@@ -16,6 +16,7 @@ from polar_vehicle_detection.io.limits import (
 
 INTEGER, FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
 TIMESTAMP, MERGE = "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:merge"
+OPENCV_MATRIX = "tag:yaml.org,2002:opencv-matrix"
 
 
 class _Loader(yaml.SafeLoader):
@@ -34,7 +35,7 @@ _Loader.add_implicit_resolver(
     list("-+0123456789."),
 )
 _Loader.add_constructor(INTEGER, lambda _, node: int(node.value))
-_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_yaml_map)
+_Loader.add_constructor(OPENCV_MATRIX, lambda loader, node: loader.construct_yaml_map(node))
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:

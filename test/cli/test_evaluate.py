@@ -9,7 +9,10 @@ from polar_vehicle_detection.cli.evaluate import command
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.images import read_image, write_image
 
-HEADER = "frame,time_s,image,id,x1,y1,x2,y2,score,type,x_m,y_m,vx_mps,vy_mps,range_sigma_m,velocity_over_ground"
+HEADER = (
+    "frame,time_s,image,id,x1,y1,x2,y2,score,type,"
+    "x_m,y_m,vx_mps,vy_mps,range_sigma_m,velocity_over_ground"
+)
 
 
 @pytest.fixture(autouse=True)
