@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-SUBJECTS: list[str] = ["registration"]
+SUBJECTS: list[str] = ["polarimeter", "registration"]
 
 
 @click.group()

@@ -16,7 +16,9 @@ from polar_vehicle_detection.errors import InputError
 
 VERBS = [
     "calibrate",
+    "stokes",
     "detect",
+    "live",
     "run",
     "evaluate",
     "simulate",

@@ -1,4 +1,4 @@
-"""From a mosaic to one value for each 2x2 cell, and back (thesis Algorithm 3.1).
+"""From a mosaic to one value for each 2x2 cell (thesis Algorithm 3.1).
 
 A mosaic is an intensity picture plus polarisation on two of three carriers: the patterns that
 alternate by column, by row, and by both. An intensity edge leaks only into the carrier that
@@ -50,43 +50,10 @@ def demodulate(mosaic: np.ndarray, mixing: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _enlarged_row(
-    carriers: np.ndarray, y: int, weights: np.ndarray, blend: np.ndarray, out: np.ndarray
-) -> None:
-    """Interpolate pixel row y of a weighted sum of the two carriers."""
-    height, width = carriers.shape[1] - 2 * PAD, out.size // 2
-    near, far = y // 2 + PAD, min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1) + PAD
-    a0, a1 = carriers[0, near, PAD:], carriers[0, far, PAD:]
-    b0, b1 = carriers[1, near, PAD:], carriers[1, far, PAD:]
-    wa, wb = weights[0], weights[1]
+def extend_border(plane: np.ndarray) -> None:
+    """Repeat the outermost cells once into the border."""
+    height, width = plane.shape
     for x in range(width):
-        blend[x + 1] = wa * (NEAR * a0[x] + FAR * a1[x]) + wb * (NEAR * b0[x] + FAR * b1[x])
-    blend[0], blend[width + 1] = blend[1], blend[width]
-    for x in range(width):
-        out[2 * x] = NEAR * blend[x + 1] + FAR * blend[x]
-        out[2 * x + 1] = NEAR * blend[x + 1] + FAR * blend[x + 2]
-
-
-@kernel
-def compose(
-    carriers: np.ndarray, to_stokes: np.ndarray, to_intensity: np.ndarray, planes: np.ndarray
-) -> None:
-    """Fill Q and U at full size, and turn the mosaic in planes[0] into I.
-
-    I = g m + o - a Q - b U, with (g, o, a, b) from `to_intensity` for each pixel of the cell: the
-    pixel's own reading less its polarised part, so that I keeps all the detail of the sensor.
-    """
-    height, width = planes.shape[1:]
-    blend = np.empty(width // 2 + 2, F)
-    terms = np.empty((2, 4, width), F)
-    for parity in range(2):
-        for term in range(4):
-            for x in range(width):
-                terms[parity, term, x] = to_intensity[2 * parity + x % 2, term]
+        plane[PAD - 1, x], plane[height - PAD, x] = plane[PAD, x], plane[height - PAD - 1, x]
     for y in range(height):
-        i, q, u = planes[0, y], planes[1, y], planes[2, y]
-        _enlarged_row(carriers, y, to_stokes[0], blend, q)
-        _enlarged_row(carriers, y, to_stokes[1], blend, u)
-        g, o, a, b = terms[y % 2, 0], terms[y % 2, 1], terms[y % 2, 2], terms[y % 2, 3]
-        for x in range(width):
-            i[x] = g[x] * i[x] + o[x] - a[x] * q[x] - b[x] * u[x]
+        plane[y, PAD - 1], plane[y, width - PAD] = plane[y, PAD], plane[y, width - PAD - 1]

@@ -1,69 +1,75 @@
 """The noise of each cell's polarisation, measured on the frame itself.
 
-variance = floor + leak * (intensity step across the cell)^2. The floor holds the sensor's noise
-and fixed pattern; the leak depends on how sharp the optics are.
+variance = (local roughness)^2 + LEAK * (intensity steps across the cell)^2. Roughness is how far
+a cell stands out from both of its neighbours. It takes in the sensor's noise, fixed pattern and
+fine texture, but not the edges of polarised patches, which only ever step one way.
 """
 
+import cv2
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.cells import PAD
+from polar_vehicle_detection.polarimetry.cells import PAD, extend_border
 from polar_vehicle_detection.polarimetry.jit import MAD_TO_SIGMA, F, kernel, quantile
 
-# How far apart, in cells, two values must be to have independent errors.
-RAW_LAG, SMOOTHED_LAG = 2, PAD
-EDGE_SHARE = 0.1
+LEAK = F(0.012)
+TILE = 4  # cells; roughness is averaged over 3x3 tiles
+SMOOTHED_LAG = PAD  # cells this far apart have nearly independent errors
 
 
 @kernel
-def _step_squared(before: float, here: float, after: float) -> float:
-    return (here - before) * (here - before) + (after - here) * (after - here)
+def _tile_roughness(signal: np.ndarray, down: int, across: int) -> np.ndarray:
+    height, width = signal.shape[0] - 2 * PAD, signal.shape[1] - 2 * PAD
+    tiles = np.empty((-(-height // TILE), -(-width // TILE)), F)
+    sums = np.empty(tiles.shape[1] * TILE, F)
+    for tile_y in range(len(tiles)):
+        sums[:] = 0
+        rows = range(PAD + tile_y * TILE, PAD + min((tile_y + 1) * TILE, height))
+        for y in rows:
+            before, after = signal[y - down, PAD - across :], signal[y + down, PAD + across :]
+            row = signal[y, PAD:]
+            for x in range(width):
+                a, b = row[x] - before[x], row[x] - after[x]
+                sums[x] += max(min(a, b), -max(a, b), F(0))
+        sums[width:] = sums[width - 1]
+        target, share = tiles[tile_y], F(1 / (TILE * len(rows)))
+        for x in range(target.size):
+            target[x] = share * (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3])
+    return tiles
 
 
 @kernel
-def _step_at(mean: np.ndarray, y: int, x: int, across: float) -> float:
-    sideways = _step_squared(mean[y, x - 1], mean[y, x], mean[y, x + 1])
-    upright = _step_squared(mean[y - 1, x], mean[y, x], mean[y + 1, x])
-    return across * sideways + (1 - across) * upright
-
-
-@kernel
-def fit_variance(
-    mean: np.ndarray, carrier: np.ndarray, across: float, points: np.ndarray
-) -> tuple[float, float]:
-    """Return the floor and the leak, from pairs of cells in flat parts and at the edges.
-
-    `across` is the share of the leak that comes from steps along a row.
-    """
-    if len(points) < 32:
-        return 0.0, 0.0
-    steps, squares = np.empty(len(points)), np.empty(len(points))
-    for k in range(len(points)):
-        y, x = points[k, 0] + PAD, points[k, 1] + PAD
-        y2, x2 = y + RAW_LAG, x + RAW_LAG
-        steps[k] = (_step_at(mean, y, x, across) + _step_at(mean, y2, x2, across)) / 2
-        squares[k] = (carrier[y, x] - carrier[y2, x2]) ** 2 / 2
-    floor = MAD_TO_SIGMA**2 * quantile(squares[steps <= quantile(steps, 0.5)], 0.5)
-    edges = steps > quantile(steps, 1 - EDGE_SHARE)
-    if not edges.any():
-        return floor, 0.0
-    return floor, quantile((MAD_TO_SIGMA**2 * squares[edges] - floor) / steps[edges], 0.5)
-
-
-@kernel
-def fill_precision(
-    mean: np.ndarray, across: float, floor: float, leak: float, out: np.ndarray
+def _fill_precision(
+    mean: np.ndarray, down: int, across: int, sigmas: np.ndarray, least: float, out: np.ndarray
 ) -> None:
-    """Write 1 / variance inside the border of `out`."""
-    sideways, upright, base = F(leak * across), F(leak * (1 - across)), F(floor)
+    floor = np.empty(sigmas.shape[1] * TILE, F)
     for y in range(PAD, mean.shape[0] - PAD):
-        above, row, below = mean[y - 1, PAD:], mean[y, PAD - 1 :], mean[y + 1, PAD:]
-        target = out[y, PAD:]
+        if (y - PAD) % TILE == 0:
+            tiles = sigmas[(y - PAD) // TILE]
+            for x in range(tiles.size):
+                for k in range(TILE):
+                    floor[TILE * x + k] = max(tiles[x], F(least)) ** 2
+        before, after = mean[y - down, PAD - across :], mean[y + down, PAD + across :]
+        row, target = mean[y, PAD:], out[y, PAD:]
         for x in range(mean.shape[1] - 2 * PAD):
-            target[x] = F(1) / (
-                base
-                + sideways * _step_squared(row[x], row[x + 1], row[x + 2])
-                + upright * _step_squared(above[x], row[x + 1], below[x])
-            )
+            a, b = row[x] - before[x], row[x] - after[x]
+            target[x] = F(1) / (floor[x] + LEAK * (a * a + b * b))
+
+
+def weigh(
+    work: np.ndarray,
+    directions: tuple[tuple[int, int], ...],
+    roughness_per_sigma: float,
+    least_sigma: float,
+) -> None:
+    """From the padded mean and two signals in work[:3], write 1 / variance to work[3:].
+
+    Each signal has a direction (down, across), along which intensity steps leak into it.
+    """
+    extend_border(work[0])
+    for k, direction in enumerate(directions):
+        extend_border(work[1 + k])
+        sigmas = cv2.blur(_tile_roughness(work[1 + k], *direction), (3, 3)) / roughness_per_sigma
+        _fill_precision(work[0], *direction, sigmas, least_sigma, work[3 + k])
 
 
 @kernel

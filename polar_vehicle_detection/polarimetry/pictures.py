@@ -12,10 +12,15 @@ QUARTER_TURN = np.nextafter(F(np.pi / 2), F(0))
 
 @kernel
 def _degree(
-    i: np.ndarray, q: np.ndarray, u: np.ndarray, valid: np.ndarray, noise: np.ndarray
-) -> np.ndarray:
+    i: np.ndarray,
+    q: np.ndarray,
+    u: np.ndarray,
+    valid: np.ndarray,
+    noise: np.ndarray,
+    out: np.ndarray,
+) -> None:
     height, width = i.shape
-    out, variance = np.empty((height, width), F), np.empty(width, F)
+    variance = np.empty(width, F)
     columns = (np.arange(width) * noise.shape[1] // width).astype(np.uint32)
     last_row = -1
     for y in range(height):
@@ -31,7 +36,6 @@ def _degree(
             polarised = np.sqrt(power * max(F(0), F(1) - share - F(4) * share * share))
             degree = min(polarised / max(i_row[x], F(1e-30)), F(1))
             target[x] = degree if valid_row[x] & (i_row[x] > 0) else F(0)
-    return out
 
 
 @kernel
@@ -60,7 +64,9 @@ def dolp(stokes: StokesFrame) -> np.ndarray:
     no value or the pixel is invalid. Well above the noise this is Wardle and Kronberg's estimate.
     """
     i, q, u, noise = _planes(stokes.i, stokes.q, stokes.u, stokes.noise)
-    return _degree(i, q, u, np.require(stokes.valid, bool, "CW"), noise)
+    out = np.empty_like(i)
+    _degree(i, q, u, np.require(stokes.valid, bool, "CW"), noise, out)
+    return out
 
 
 def aolp(stokes: StokesFrame) -> np.ndarray:

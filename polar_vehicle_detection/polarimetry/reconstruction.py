@@ -3,7 +3,14 @@
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.polarimetry import cells, defects, noise, smoothing, validity
+from polar_vehicle_detection.polarimetry import (
+    cells,
+    defects,
+    enlarging,
+    noise,
+    smoothing,
+    validity,
+)
 from polar_vehicle_detection.polarimetry.balance import analyser_errors
 from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.cells import PAD, PATTERNS
@@ -12,32 +19,17 @@ from polar_vehicle_detection.polarimetry.layout import analyser_response
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
 from polar_vehicle_detection.stamped import StokesFrame
 
-# For each pattern, the share of its leak that comes from intensity steps along a row.
-ACROSS = (0.5, 1.0, 0.0, 0.5)
+# For each pattern, the direction (down, across) in which it alternates.
+DIRECTIONS = ((0, 0), (0, 1), (1, 0), (1, 1))
 # White noise of one pixel reaches a carrier through the taps (1, 3, 3, 1) / 8 on both axes.
 CARRIER_NOISE = 20 / 64
-# Bounds on the fitted leak, since a frame may have too few edges to measure it.
-LEAK_RANGE = (0.01, 0.25)
-NO_PRECISION = 1e-8
+# The mean roughness of Gaussian noise in a carrier, and in a plain image, in sigmas.
+CARRIER_ROUGHNESS, WHITE_ROUGHNESS = 0.34, 0.52
+# No part of a frame is taken to be quieter than this share of the whole frame's noise.
+QUIETEST = 0.7
+NONE = np.empty(0, np.int64)
+NO_PRECISION = 1e-13
 TINY_SHARE = 1e-6  # of the signal: about the rounding of float32
-
-
-def _extend_border(plane: np.ndarray) -> None:
-    plane[PAD - 1], plane[-PAD] = plane[PAD], plane[-PAD - 1]
-    plane[:, PAD - 1], plane[:, -PAD] = plane[:, PAD], plane[:, -PAD - 1]
-
-
-def _weigh(
-    work: np.ndarray, across: tuple[float, ...], least_variance: float, least_leak: float
-) -> None:
-    """From the mean and two signals in work[:3], write the signals' precisions to work[3:]."""
-    height, width = (size - 2 * PAD for size in work.shape[1:])
-    points = sample_points(height - noise.RAW_LAG, width - noise.RAW_LAG)
-    _extend_border(work[0])
-    for k in range(2):
-        floor, leak = noise.fit_variance(work[0], work[1 + k], across[k], points)
-        leak = min(max(leak, least_leak), LEAK_RANGE[1])
-        noise.fill_precision(work[0], across[k], max(floor, least_variance), leak, work[3 + k])
 
 
 def _valid(planes: np.ndarray, sigma: np.ndarray, lowest: float) -> np.ndarray:
@@ -62,10 +54,11 @@ class MosaicReconstruction:
         silent = int(np.argmin(np.abs(PATTERNS[1:] @ self.response).sum(axis=1))) + 1
         carriers = [k for k in (1, 2, 3) if k != silent]
         self.patterns = PATTERNS[[*carriers, silent]]
-        self.across = tuple(ACROSS[k] for k in carriers)
+        self.directions = tuple(DIRECTIONS[k] for k in carriers)
         if calibration is not None:
             self.response = analyser_response(calibration.angles_deg, calibration.modulation)
             self.known_bad = np.flatnonzero(calibration.bad)
+            self.typical_gain = float(np.median(calibration.gain))
         self.to_stokes = np.linalg.inv(self.patterns[:2] @ self.response / 8)
         self.work = self.scratch = np.empty((0, 0, 0), np.float32)
 
@@ -83,22 +76,24 @@ class MosaicReconstruction:
         weights = np.vstack([PATTERNS[0], self.patterns[:2]]) / (4 * unit)
         mixing = np.column_stack([weights * gain, weights @ offset]).astype(np.float32)
         cells.demodulate(mosaic, mixing, work)
-        _weigh(work, self.across, (CARRIER_NOISE / 2) ** 2, LEAK_RANGE[0])
+        noise.weigh(work, self.directions, CARRIER_ROUGHNESS, QUIETEST * CARRIER_NOISE)
         if lost is not None:
             work[3:, PAD:-PAD, PAD:-PAD][:, lost] = NO_PRECISION
         if self.settings.method == "adaptive":
             smoothing.smooth(work[1:], self.scratch, self.settings.smoothing_passes)
 
-        to_stokes = self.to_stokes * unit
         points = sample_points(height - noise.SMOOTHED_LAG, width - noise.SMOOTHED_LAG)
         excess = [noise.excess_variance(work[1 + k], work[3 + k], points) for k in range(2)]
         sigma = np.empty((height, width), np.float32)
         noise.fill_sigma(work[3:], (self.to_stokes**2).mean(axis=0) * excess, sigma)
         sigma *= np.float32(unit)
-        to_intensity = np.column_stack([2 * gain, 2 * offset, self.response]).astype(np.float32)
-        cells.compose(work[1:3], to_stokes.astype(np.float32), to_intensity, planes)
         if self.settings.method == "thesis":
             planes[:] = self._blocks(unit)
+        else:
+            to_stokes = (self.to_stokes * unit).astype(np.float32)
+            enlarging.cell_stokes(work[1:3], to_stokes, self.scratch[0])
+            to_intensity = np.column_stack([2 * gain, 2 * offset, self.response])
+            enlarging.enlarge(work[1:3], to_intensity.astype(np.float32), planes)
         valid = _valid(planes, sigma, lowest)
         if lost is not None:
             valid &= ~lost.repeat(2, axis=0).repeat(2, axis=1)
@@ -110,33 +105,34 @@ class MosaicReconstruction:
         Returns a pixel's noise, the lowest reading, and the cells beyond repair, if any.
         """
         mosaic[:] = raw
-        bad = None
-        if raw.dtype.kind == "f" and not np.isfinite(mosaic).all():
-            bad = ~np.isfinite(mosaic)
-            mosaic[bad] = 0
-        lowest, highest = (raw.min(), raw.max()) if bad is None else (mosaic.min(), mosaic.max())
+        bad, listed = None, NONE
+        if self.calibration is not None:
+            bad, listed = self.calibration.bad, self.known_bad
+        lowest, highest = raw.min(), raw.max()
+        if not np.isfinite([lowest, highest]).all():
+            missing = ~np.isfinite(raw)
+            mosaic[missing] = 0
+            lowest, highest = mosaic.min(), mosaic.max()
+            bad = missing if bad is None else bad | missing
+            listed = np.flatnonzero(bad)
         level = self.settings.saturation_counts or validity.saturation_level(highest, raw.dtype)
-        if highest >= level:
-            bad = raw >= level if bad is None else bad | (mosaic >= level)
+        clipped = np.flatnonzero(mosaic >= level) if highest >= level else NONE
+        span = float(highest) - float(lowest)
         if self.calibration is not None:
             mosaic -= self.calibration.offset
             mosaic *= self.calibration.gain
-            if bad is not None:
-                bad |= self.calibration.bad
-        unfilled = np.empty(0, np.int64)
-        if bad is not None:
-            unfilled = defects.repair_listed(mosaic, bad, np.flatnonzero(bad))
-        elif self.calibration is not None:
-            unfilled = defects.repair_listed(mosaic, self.calibration.bad, self.known_bad)
-        unit = defects.pixel_noise(mosaic, sample_points(raw.shape[0] - 2, raw.shape[1] - 2))
-        span = float(highest) - float(lowest) if self.calibration is None else 0.0
-        unit = max(unit, TINY_SHARE * span)
+            span *= self.typical_gain
+        clipped_values = mosaic.ravel()[clipped]
+        unfilled = NONE if bad is None else defects.repair_listed(mosaic, bad, listed)
+        unit = max(_pixel_noise(mosaic), TINY_SHARE * span)
         if self.settings.repair_pixels:
             if lowest == 0:
                 # Behind crossed polarisers zero is a true reading, so what stays is not lost.
                 dead = raw == 0
                 defects.repair_listed(mosaic, dead, np.flatnonzero(dead))
             defects.repair_outliers(mosaic, unit)
+        # A clipped pixel that was not repaired as a lone fault is part of a hot object.
+        unfilled = np.append(unfilled, clipped[mosaic.ravel()[clipped] == clipped_values])
         if not unfilled.size:
             return unit, lowest, None
         lost = np.zeros((raw.shape[0] // 2, raw.shape[1] // 2), np.uint8)
@@ -184,7 +180,7 @@ def from_channels(stamp_ns: int, channels: np.ndarray, settings: StokesSettings)
     work = np.zeros((5, planes.shape[1] + 2 * PAD, planes.shape[2] + 2 * PAD), np.float32)
     work[:3, PAD:-PAD, PAD:-PAD] = planes / unit
     # Images that are not quite registered leak at edges, as a mosaic does.
-    _weigh(work, (0.5, 0.5), 0.25, 0.0)
+    noise.weigh(work, DIRECTIONS[1:3], WHITE_ROUGHNESS, QUIETEST)
     sigma = np.empty(planes.shape[1:], np.float32)
     noise.fill_sigma(work[3:], np.full(2, 0.5), sigma)
     sigma *= np.float32(unit)
