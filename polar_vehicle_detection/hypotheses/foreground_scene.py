@@ -58,7 +58,7 @@ class Background:
         predicted = self._blobs.predict(interval_s, pixels.shape)
         noise, shift = 1.0, np.zeros(2)
         if self._refined:
-            steadied = self._steadied(pixels)
+            steadied = self._steadied(pixels, predicted)
             if steadied is None:
                 return CHANGED
             pixels, noise, shift = steadied
@@ -87,21 +87,26 @@ class Background:
         boxes = np.clip(found.boxes + np.tile(shift, 2), 0, pixels.shape[::-1] * 2)
         return Foreground(confidence, boxes, found.scores)
 
-    def _steadied(self, pixels: np.ndarray) -> tuple[np.ndarray, float, np.ndarray] | None:
+    def _steadied(
+        self, pixels: np.ndarray, busy: np.ndarray
+    ) -> tuple[np.ndarray, float, np.ndarray] | None:
         """Return the picture as the background was seen, its noise, and how far it had shifted."""
         shift = self._landmarks.shift_px(pixels)
+        lost, shift = shift is None, np.zeros(2) if shift is None else shift
         moved = bool(shift.any())
         placed = foreground_steady.shifted(pixels, -shift, self._usual) if moved else pixels
         gain, offset, residual, deviation = foreground_steady.fit_levels(
             placed.ravel(), self._mixture.usual
         )
-        if gain < MIN_GAIN or residual > max(MAX_UNEXPLAINED * deviation, 2):
+        if gain < MIN_GAIN or (residual > 2 and (lost or residual > MAX_UNEXPLAINED * deviation)):
             return None
         pixels -= offset
         pixels *= 1 / gain
         placed = foreground_steady.shifted(pixels, -shift, self._usual) if moved else pixels
         # If the whole picture is off, as after a shutter event, then that is its noise for now.
-        return placed, max(residual, 1) / gain, shift
+        noise = max(residual, 1) / gain
+        foreground_steady.straighten_tones(placed.ravel(), self._mixture.usual, busy.ravel(), noise)
+        return placed, noise, shift
 
     def _regions(self, evidence: np.ndarray, pixels: np.ndarray, noise: float) -> Foreground:
         if not self._refined:

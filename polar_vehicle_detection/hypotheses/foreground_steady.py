@@ -15,11 +15,14 @@ from polar_vehicle_detection.hypotheses.motion_patches import (
 
 LANDMARK_CELLS = 7  # along the picture's longer side
 MIN_LANDMARK_STRENGTH = 2.0
-MIN_LANDMARKS = 8
+MIN_AGREEING = 5
+MAX_SWAY_PX = 10
 MIN_SHIFT_PX = 0.15
 # What is left of shake after a shift: roll, blur and rounding.
 JITTER_PX = 0.25
 SAMPLES = 1024
+TONE_KNOTS = 12
+MIN_KNOT_SAMPLES = 12
 PRIME = 104_729  # a stride that scatters the samples over any picture
 
 
@@ -35,17 +38,19 @@ class Landmarks:
         # The variance that jitter gives each pixel.
         self.jitter = ((JITTER_PX * edge_strength(background)) ** 2).ravel()
 
-    def shift_px(self, pixels: np.ndarray) -> np.ndarray:
-        """Return how far the picture has shifted; zero if the landmarks do not agree."""
+    def shift_px(self, pixels: np.ndarray) -> np.ndarray | None:
+        """Return how far the picture has swayed, or None if the landmarks are lost."""
         corners, growths = self._corners, np.ones(len(self._corners))
+        if len(corners) < 2 * MIN_AGREEING:
+            return np.zeros(2)
         # Most shifts are small enough to be found at full scale, with no pyramid to build.
-        for levels, share in (1, 0.5), (LEVELS, 0.25):
+        for levels, share in (1, 0.5), (LEVELS, 0.15):
             now = pyramid(pixels, levels)
             matches = match_patches(self._pyramid, now, corners, corners, growths, levels)
             shift, agreeing = _common_shift(matches, corners)
-            if agreeing >= max(share * len(corners), MIN_LANDMARKS):
-                return shift
-        return np.zeros(2)
+            if agreeing >= max(share * len(corners), MIN_AGREEING):
+                return shift if np.abs(shift).max() < MAX_SWAY_PX else None
+        return None
 
 
 @njit(cache=True, nogil=True)
@@ -87,7 +92,7 @@ def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float
 
     Also return the typical residual, and the typical deviation of the pixels themselves.
     """
-    picks = np.arange(SAMPLES) * PRIME % len(pixels)
+    picks = _picks(len(pixels))
     seen, known = pixels[picks].astype(np.float64), background[picks].astype(np.float64)
     # Starting from least squares would let one hot car, now gone, flatten the line.
     seen_middle, known_middle = np.median(seen[::8]), np.median(known[::8])
@@ -108,6 +113,43 @@ def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float
         gain = (products - sum_known * sum_seen / total + 1) / (squares - sum_known**2 / total + 1)
         offset = (sum_seen - gain * sum_known) / total
     return gain, offset, scale, deviation
+
+
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+def straighten_tones(
+    pixels: np.ndarray, background: np.ndarray, busy: np.ndarray, noise: float
+) -> None:
+    """Take out, in place, what a change of tone curve adds at each level of the flat background.
+
+    Cameras that equalise their histogram bend the curve whenever something hot drives in.
+    """
+    picks = _picks(len(pixels))
+    picks = picks[busy[picks] == 0]
+    if len(picks) < SAMPLES / 3:
+        return
+    known = background[picks]
+    low = known.min()
+    width = (known.max() - low) / (TONE_KNOTS - 1) + 1e-6
+    knots, errors = np.rint((known - low) / width), pixels[picks] - known
+    bend, last = np.zeros(TONE_KNOTS + 1), -1
+    for knot in range(TONE_KNOTS):
+        own = errors[knots == knot]
+        if len(own) >= MIN_KNOT_SAMPLES:
+            bend[knot:] = np.median(own[:: len(own) // 32 + 1])
+            for between in range(last + 1, knot):
+                share = (knot - between) / (knot - last) if last >= 0 else 0
+                bend[between] = bend[knot] + share * (bend[last] - bend[knot])
+            last = knot
+    if np.abs(bend).max() > 1.5 * noise:
+        for n in range(len(pixels)):
+            place = min(max((background[n] - low) / width, 0), TONE_KNOTS - 1)
+            knot = int(place)
+            pixels[n] -= bend[knot] + (place - knot) * (bend[knot + 1] - bend[knot])
+
+
+@njit(cache=True)
+def _picks(length: int) -> np.ndarray:
+    return np.arange(SAMPLES) * PRIME % length
 
 
 @njit(cache=True, fastmath=True)

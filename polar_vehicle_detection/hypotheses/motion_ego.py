@@ -1,7 +1,7 @@
 """The camera's own motion between two frames, from the points that it followed.
 
 A still point at depth Z, now on the ray b (z = 1), was on the ray b + (|t| / Z) t once the turn is
-taken out, for a unit heading t. It has therefore moved along e = t_xy - b_xy t_z, and not across it.
+taken out, for a unit heading t. So it has moved along e = t_xy - b_xy t_z, and not across it.
 Nothing here is random: each fit is a robust descent from a few likely starts.
 """
 

@@ -1,4 +1,4 @@
-"""Finding the bodies that move, step by step: follow points, fit the still world, group the rest."""
+"""Finding the bodies that move: follow points, fit the still world, group the rest."""
 
 import math
 
