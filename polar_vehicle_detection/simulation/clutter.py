@@ -28,7 +28,7 @@ def building(size_m: tuple[float, float, float], random: Generator) -> Mesh:
     tint = random.uniform(0.15, 0.45) + np.array([-0.3, -0.1, 0.3]) * random.uniform(0, 0.35)
     wall = (METAL if style == "metal" else WALL).coloured(tint)
     wall = wall._replace(sun_gain=random.uniform(0.4, 1.1), storage=random.uniform(0.2, 1.3))
-    parts = [box((0, 0, height / 2), size_m, wall, random.normal(0.3, 0.5))]
+    parts = [box((0, 0, height / 2), size_m, wall, random.normal(0.6, 0.8))]
     ledges = [(0, 0, z) for z in np.arange(height, 2.5, -STOREY_M * random.integers(1, 4))]
     parts.append(box(np.array(ledges), (length + 0.4, depth + 0.4, 0.3), WALL.coloured(tint * 0.7)))
     pitch = random.uniform(2.2, 4)
@@ -42,10 +42,16 @@ def building(size_m: tuple[float, float, float], random: Generator) -> Mesh:
         centres = np.stack([0 * y + out / 2 + 0.04, y, z], -1).reshape(-1, 1, 3)
         centres = centres[random.random(len(centres)) < (0.4 if style == "metal" else 0.93)]
         windows = facets(centres + corners, GLASS)
-        rooms_k = random.uniform(-0.5, 2) + random.exponential(1.0, len(centres))
+        rooms_k = random.uniform(-0.5, 3) + random.exponential(1.4, len(centres))
         windows.vertices[..., HEAT] = np.repeat(rooms_k, 2)[:, None]
         parts.append(windows.moved((0, 0, 0), quarter * np.pi / 2))
-    for _ in range(random.integers(4)):  # vents and air conditioners
+    if height < 11 and random.random() < 0.6:
+        slope = np.array([(-1, 1, 0), (1, 1, 0), (0.7, 0, 1), (-0.7, 0, 1)])
+        hip = np.array([(1, 1, 0), (1, -1, 0), (0.7, 0, 1), (0.7, 0, 1)])
+        faces = np.array([slope, slope * (1, -1, 1), hip, hip * (-1, 1, 1)])
+        tiles = PAINT.coloured(tint * 0.4)._replace(finish=Finish.DUSTY_PAINT, mottle=1.0)
+        parts.append(facets(faces * (length / 2, depth / 2, 3) + (0, 0, height), tiles))
+    for _ in range(random.integers(7)):  # vents and air conditioners
         place = (random.uniform(-0.5, 0.5) * length, random.choice([-0.5, 0.5]) * depth)
         level = random.uniform(0.5, min(height, 6))
         parts.append(box((*place, level), (1, 0.9, 0.8), PAINT, random.uniform(3, 16)))
@@ -132,6 +138,20 @@ def shelter(random: Generator) -> Mesh:
             blob((0, 0, 2.35), (4, 1.7, 0.5), PAINT, 0, 0.6),
         ]
     )
+
+
+def shed(random: Generator) -> Mesh:
+    """A kiosk, greenhouse or cycle store. Its smooth, sloping faces polarise as a vehicle's do."""
+    length, width, eaves = random.uniform((1.8, 1.4, 0.8), (4.2, 2.2, 2.0))
+    sheet = PAINT.coloured(random.uniform(0.03, 0.3, 3)) if random.random() < 0.6 else GLASS
+    rim = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (length / 2, width / 2)
+    low = np.column_stack([rim, np.full(4, eaves)])
+    high = low * (*random.uniform(0.1, 0.7, 2), 1) + (0, 0, random.uniform(0.4, 0.9))
+    slopes = np.stack([low, np.roll(low, 1, 0), np.roll(high, 1, 0), high], 1)
+    walls = box((0, 0, eaves / 2), (length, width, eaves), PAINT.coloured(np.full(3, 0.25)))
+    mesh = join([walls, facets(slopes, sheet), facets(high, sheet)])
+    mesh.vertices[..., HEAT] = random.exponential(1.2)
+    return mesh
 
 
 def fence(random: Generator) -> Mesh:

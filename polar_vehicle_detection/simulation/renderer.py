@@ -115,11 +115,12 @@ class Renderer:
         width, height = (-(-side // MIRROR_SHRINK) for side in view.size)
         below = np.diag([1.0, 1, -1, 1]) @ view.world_from_optical
         mirrored = View(below, (width, height), view.focal_px * width / view.size[0])
-        sharp = shaded(self.sample(mirrored, poses), mirrored, np.zeros((0, 0, 6), np.float32))
+        sharp = shaded(self.sample(mirrored, poses), mirrored, np.zeros((0, 0, 8), np.float32))
         # Rough ground smears a reflection towards the viewer.
         spread = mirrored.focal_px * np.array([0.004, 0.014])
         blurred = cv2.GaussianBlur(sharp, (0, 0), sigmaX=spread[0], sigmaY=spread[1])
-        return shaded(samples, view, cv2.resize(np.dstack([sharp, blurred]), view.size))
+        mirror = cv2.resize(np.dstack([sharp, blurred]), view.size)
+        return cv2.cvtColor(shaded(samples, view, mirror), cv2.COLOR_BGRA2BGR)
 
     def _draw(
         self,

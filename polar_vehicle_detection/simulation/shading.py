@@ -32,6 +32,7 @@ SKY_STEPS = 256
 SHADOW_TEXEL_M = 0.15
 HAZE_M = 2500.0
 FINE_TEXEL_M, COARSE_OCTAVES = 0.035, 3.4
+ROOFING_M = 3.0
 GROUND_M = 0.05  # a level surface below this mirrors the scene itself
 
 
@@ -84,12 +85,13 @@ def shade(
     """Return I, Q and U (or B, G and R) for each 2x2 block of `triangles`.
 
     `poses` are rows of x, y, cos yaw and sin yaw; `camera` is world from optical; `mirror` is the
-    view reflected in the ground, sharp (channels 0 to 2) and blurred (3 to 5).
+    view reflected in the ground, sharp (channels 0 to 3) and blurred (4 to 7). A fourth channel
+    serves that view: it nears 1 where the mirrored thing is close enough to roof the ground over.
     """
     vertices, materials, parts, bodies, moving = surfaces
     planck, reflectance, tile, sky, skyline, street_m, corner_x, corner_y = around
     height, width = triangles.shape[0] // 2, triangles.shape[1] // 2
-    picture = np.zeros((height, width, 3), np.float32)
+    picture = np.zeros((height, width, 4), np.float32)
     air = _between(planck, weather.air_k - COLDEST_K)
     ground_k = weather.air_k + weather.stored_k * 0.6 + weather.sun_k * weather.sun_z * 0.6
     ground = _between(planck, ground_k - COLDEST_K)
@@ -170,8 +172,8 @@ def shade(
                 footprint = distance / (focal_px * FINE_TEXEL_M * (0.02 + 1.3 * facing))
                 level = math.log2(np.float32(footprint + 1e-6))
                 # Skewed axes give every face of a box a texture without seams.
-                tu = (x + 0.8 * y + 0.31 * z) / FINE_TEXEL_M + 37.0 * body
-                tv = (0.75 * y - 0.45 * x + 1.1 * z) / FINE_TEXEL_M
+                tu = (x + 0.5 * (y - z)) / FINE_TEXEL_M + 37.0 * body
+                tv = 0.87 * (y + z) / FINE_TEXEL_M
                 shrink = 2.0**-COARSE_OCTAVES
                 fine = noise_at(tile, tu, tv, level)
                 coarse = noise_at(tile, tv * shrink, tu * shrink, level - COARSE_OCTAVES)
@@ -197,10 +199,13 @@ def shade(
                     open_sky = min(max(open_sky, 0.0), 1.0)
                 downward = min(max(0.5 - rz / (0.04 + 2 * slope), 0.0), 1.0)
                 haze = distance / (distance + HAZE_M)
-                rough = 3 if slope > 0.1 else 0
+                rough = 4 if slope > 0.1 else 0
+                roofed = mirror[row, column, 3] if on_ground else 0.0
+                picture[row, column, 3] += weight / (1 + (z / (ROOFING_M * dz + 1e-9)) ** 2)
 
                 if visible:
-                    light = weather.skylight * (0.7 + 0.3 * nz) + weather.sunlight * sun
+                    light = weather.skylight * (0.7 + 0.3 * nz) * (1 - 0.75 * roofed)
+                    light += weather.sunlight * sun
                     light += headlamps * facing**0.25 * 40 / (distance * distance + 90)
                     light *= max(1 + materials[t, MOTTLE] * (0.13 * fine + 0.1 * coarse), 0.1)
                     light += materials[t, GLOW]
@@ -223,19 +228,20 @@ def shade(
                     passive = weather.stored_k * storage
                     passive += weather.sun_k * materials[t, SUN_GAIN] * (0.15 + 0.85 * sun)
                     # The wind of its own motion holds a body near the air's temperature.
-                    kelvin = weather.air_k + heat + passive * (0.55 if moving[body] else 1.0)
-                    mottle = weather.mottle_k * materials[t, MOTTLE] + 0.06 * heat
+                    kelvin = weather.air_k + heat + passive * (0.7 if moving[body] else 1.0)
+                    mottle = (weather.mottle_k + 0.1 * heat) * materials[t, MOTTLE]
                     kelvin += mottle * (0.4 * fine + 0.8 * coarse)
                     own = _between(planck, kelvin - COLDEST_K)
+                    diffuse = ground + (0.5 + 0.5 * nz) * (dome - ground)
                     if on_ground:
                         mirrored = mirror[row, column, rough]
-                        # Tilted facets see past the mirror image, to the open sky.
-                        mirrored += min(1.3 * slope, 1.0) * (dome - mirrored)
+                        diffuse += roofed * (mirror[row, column, 0] - diffuse)
+                        # Tilted facets see past the mirror image, to what is overhead.
+                        mirrored += min(1.3 * slope, 1.0) * (diffuse - mirrored)
                     else:
                         mirrored = air * _between(sky, (rz + 0.5 * slope) * SKY_STEPS)
                         mirrored = walls + open_sky * (mirrored - walls)
                         mirrored += downward * (ground - mirrored)
-                    diffuse = ground + (0.5 + 0.5 * nz) * (dome - ground)
                     a = own + mean * (mirrored - own)
                     a += reflectance[finish, step, 2] * (diffuse - own)
                     a += haze * (air - a)

@@ -16,7 +16,7 @@ from polar_vehicle_detection.simulation.materials import (
     WATER,
     Material,
 )
-from polar_vehicle_detection.simulation.mesh import Mesh, box, facets, join
+from polar_vehicle_detection.simulation.mesh import HEAT, Mesh, box, facets, join
 
 LANE_M, PARKING_M, PAVEMENT_M = 3.5, 2.4, 3.0
 CROSS_HALF_WIDTH_M = 4.5
@@ -79,17 +79,19 @@ def ground(street: Street, random: Generator) -> Mesh:
         repair = repair._replace(sun_gain=1.35 - 0.35 * shade, storage=random.uniform(0.6, 1.4))
         size = random.uniform((1, 0.4), (9, 2.2))
         parts.append(sheet(anywhere(), size, 3, repair._replace(mottle=1.2), random.normal(0, 0.2)))
-    angles = np.linspace(0, 2 * np.pi, 14, endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     circle = np.stack([np.cos(angles), np.sin(angles)], -1)
     for _ in range(int(span / 30)):
         cover = METAL.coloured(np.full(3, 0.08))
         parts.append(flat(anywhere() + 0.4 * circle, 7, cover, random.uniform(0, 7)))
         # The warm patch that a parked engine or a buried pipe leaves.
-        warm = flat(anywhere() + circle * (2.2, 1.0), 4, ASPHALT, 0)
+        rim = circle * (3.0, 1.3)
+        warm = flat(anywhere() + np.stack([0 * rim, rim, np.roll(rim, 1, 0)], 1), 4, ASPHALT, 0)
         parts.append(warm)
-        warm.vertices[..., 6] = random.uniform(0.5, 3)
+        warm.vertices[:, 0, HEAT] = random.uniform(1, 6)
     for _ in range(int(span / (7 if street.wet else 45))):
-        outline = circle * random.uniform(0.7, 1.1, (14, 1)) * random.uniform((1, 0.4), (3.5, 1.2))
+        lobes = np.sin(angles[:, None] * (2, 3, 5) + random.uniform(0, 6.3, 3)).sum(1)[:, None]
+        outline = circle * (1 + 0.12 * lobes) * random.uniform((0.8, 0.3), (3, 1))
         parts.append(flat(anywhere() + outline, 8, WATER, -0.4))
     return join(parts)
 
@@ -135,18 +137,19 @@ def roadside(street: Street, skyline: np.ndarray, random: Generator) -> Iterator
             clutter.container,
             clutter.fence,
             clutter.shelter,
+            clutter.shed,
         ]
-        for x in np.arange(0, street.end_x_m, 4.5):
+        for x in np.arange(8, street.end_x_m, 3.8):
             if not street.clear_of_crossing(x, 3):
                 continue
-            choice = random.choice(7, p=[0.13, 0.14, 0.17, 0.1, 0.04, 0.2, 0.22])
-            if choice == 5:
+            choice = random.choice(8, p=[0.12, 0.11, 0.2, 0.09, 0.05, 0.09, 0.18, 0.16])
+            if choice == 6:
                 yield any_of(trees, x, side * (street.verge_m + 0.5))
                 raise_skyline(side, x, 2.5, 10)
-            elif choice == 6:
+            elif choice == 7:
                 yield any_of(bushes, x, side * (street.verge_m + 1.5))
             elif choice != 3 or street.clear_of_crossing(x, 9):
-                y = side * (street.kerb_m + (0.5, 0.4, 3.6, 3.1, 1.9)[choice])
+                y = side * (street.kerb_m + (0.5, 0.4, 3.6, 3.1, 1.9, 4.2)[choice])
                 yield furniture[choice](random).moved((x, y, 0.1), facing)
     # Close the view at the street's end, and behind the side streets.
     for y in np.arange(-90, 91, 18):

@@ -9,8 +9,10 @@ from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSe
 FIRST_SEEDS = {"test": 1000, "tune": 2000, "train": 3000}
 # Platform, clips for each condition, and seconds. A background model needs a longer clip.
 CLIPS = {"moving": ("moving", 3, 1.6), "mast": ("static", 1, 5.0)}
+# In this clip of each condition, no vehicle has heat of its own.
+AMBIENT_CLIP = 2
 
-DEMO = SceneSettings(seed=7, condition="day", duration_s=4, rate_hz=12, visible_rate_hz=12)
+DEMO = SceneSettings(seed=15, condition="day", duration_s=4, rate_hz=12, visible_rate_hz=12)
 
 
 def suite(split: str) -> dict[str, SceneSettings]:
@@ -27,6 +29,7 @@ def suite(split: str) -> dict[str, SceneSettings]:
                     "platform": platform,
                     "duration_s": duration_s,
                 }
+                | ({"ambient_share": 1.0} if index == AMBIENT_CLIP else {})
             )
     return scenes
 

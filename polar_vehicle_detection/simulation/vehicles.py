@@ -63,7 +63,7 @@ def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: 
     colour = COLOURS_BGR[random.integers(len(COLOURS_BGR))]
     paint = PAINT.coloured(colour)._replace(
         finish=Finish.DUSTY_PAINT if random.random() < 0.35 else Finish.PAINT,
-        sun_gain=1.15 - 0.9 * colour.mean(),
+        sun_gain=1.35 - 1.0 * colour.mean(),
     )
     effort = random.uniform(0.45, 1.25) if hot else 0.0
     outline = _outline(kind, length, width, height, random)
@@ -77,7 +77,7 @@ def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: 
         parts += _load(size_m, outline.length, 2.15 * radius + 0.1, random)
     floor = outline.sill + 0.1
     parts.append(
-        box((0, width / 5, floor), (length - 0.7, width / 2.5, 0.32), PLASTIC, 17 * effort)
+        box((0, width / 5, floor), (length - 0.7, width / 2.5, 0.32), PLASTIC, 12 * effort)
     )
     for axle in axles:
         parts += _wheel((axle, width / 2, radius), outline.sill, effort * (1 + 0.3 * (axle > 0)))
@@ -90,13 +90,13 @@ def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: 
     parts.append(box((-length / 2, 0.13, outline.sill + 0.42), (0.03, 0.26, 0.12), number_plate))
 
     mesh = join(parts).with_mirror_image()
-    exhaust = (0.3 - length / 2, random.choice([-0.28, 0.28]) * width, outline.sill + 0.02)
-    mesh = join([mesh, blob(exhaust, (0.55, 0.36, 0.18), PLASTIC, 35 * effort, 0.6)])
+    exhaust = (0.36 - length / 2, random.choice([-0.28, 0.28]) * width, outline.sill)
+    mesh = join([mesh, blob(exhaust, (0.55, 0.3, 0.15), PLASTIC, 30 * effort, 0.6)])
     mesh.warm(exhaust, (0.6, 0.45, 0.3), 8 * effort)
     mesh.warm((length / 2 - 0.7, 0, outline.belt - 0.3), (0.9, 0.75, 0.6), 9 * effort)
     for axle in axles:
         mesh.warm((axle, 0, radius), (0.6, 9.0, 0.45), 3 * effort)
-    mesh.vertices[..., HEAT] += random.normal(0, 0.3) + effort * random.uniform(0.3, 2.5)
+    mesh.vertices[..., HEAT] += random.normal(0.2, 0.3) + effort * random.uniform(0.5, 2.8)
     return mesh
 
 
@@ -157,7 +157,9 @@ def _body(o: Outline, paint: Material, effort: float, lamps: bool, random: Gener
     )
     z, rear, front, share = rings.T[..., None]
     x, y = (front + rear + (front - rear) * PLAN[0]) / 2, share * o.width / 2 * PLAN[1]
-    shell = skin(np.stack(np.broadcast_arrays(x, y, z), -1), paint)
+    grid = np.stack(np.broadcast_arrays(x, y, z), -1)
+    shell = skin(grid, paint)
+    shell.vertices[..., 4] *= shell.vertices[..., 1] > 0  # no crease where the halves meet
     materials = shell.materials.reshape(len(rings) - 1, -1, 2, len(paint))
     materials[7, o.windows] = GLASS
     materials[0] = PLASTIC
@@ -171,9 +173,20 @@ def _body(o: Outline, paint: Material, effort: float, lamps: bool, random: Gener
     level = min(edge - 0.1, 0.95)
     grille = (0.2, o.width * random.uniform(0.4, 0.55), 0.22 * (edge - o.sill) / 0.5)
     grille_k = effort * random.uniform(6, 22)
+    seal = RUBBER._replace(storage=0.4)
+    seams = [grid[1:7, column] for column in (5, 8, 11)] + [grid[8, :-1], grid[7, 5:13]]
+    seams += [grid[2, :6], grid[2, 12:], grid[2:7, 15], grid[7, :4], grid[7:9, 3], grid[7:9, 15]]
+    ends = np.concatenate([np.stack([seam[:-1], seam[1:]], 1) for seam in seams])
+    # Each seam is a cross of ribbons, so it shows from every side.
+    ribbons = [
+        np.concatenate([ends - half, (ends + half)[:, ::-1]], 1) for half in 0.011 * np.eye(3)
+    ]
+    handles = grid[5, [7, 10]] * (1, 0, 1) + (-0.3, o.width * 0.483, -0.04)
     return join(
         [
             shell,
+            facets(np.concatenate(ribbons), seal, 2.5 * effort),
+            box(handles, (0.2, 0.04, 0.04), METAL),
             blob((nose - 0.17, o.width * 0.37, level), (0.3, 0.4, 0.16), lamp, 6 * effort, 0.6),
             blob((nose - 0.1, 0, edge - 0.04 - grille[2] / 2), grille, PLASTIC, grille_k, 0.3),
             blob(
@@ -219,8 +232,8 @@ def _wheel(centre_m: tuple[float, float, float], sill_m: float, effort: float) -
     wedges = np.stack([rim, np.roll(rim, 1, 0), 0 * rim + (x, side + 0.035, radius)], 1)
     gaps = np.arange(len(rim)) % 3 == 0
     return [
-        skin(tyre, RUBBER, 10 * effort),
+        skin(tyre, RUBBER, 8 * effort),
         facets(arch, RUBBER, 6 * effort),
-        facets(wedges[~gaps], METAL, 7 * effort),
-        facets(wedges[gaps], PLASTIC, 13 * effort),
+        facets(wedges[~gaps], METAL, 6 * effort),
+        facets(wedges[gaps], PLASTIC, 10 * effort),
     ]

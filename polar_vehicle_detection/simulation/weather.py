@@ -21,10 +21,10 @@ class Weather(NamedTuple):
 
 CONDITIONS = {
     "day": Weather(291.0, 14.0, 0.5, 1.1, 0.5, 0.2, 1.7, 0.65),
-    "night": Weather(283.0, 0.0, 2.2, 0.45, 0.5, 0.15, 0.0, 0.012),
+    "night": Weather(283.0, 0.0, 1.7, 0.5, 0.5, 0.15, 0.0, 0.012),
     "overcast": Weather(284.0, 1.5, 0.9, 0.35, 0.86, 0.06, 0.1, 1.1),
     # Dawn or dusk: unheated things pass through the temperature of the air.
-    "crossover": Weather(286.0, 0.4, 0.1, 0.25, 0.58, 0.2, 0.25, 0.4),
+    "crossover": Weather(286.0, 0.4, 0.1, 0.35, 0.58, 0.2, 0.25, 0.4),
 }
 
 
