@@ -79,6 +79,9 @@ box_options = options(
         help="The overlap that makes a match.",
     ),
     selection_options,
+    click.option(
+        "--trust-labels", is_flag=True, help="Score results that are no better than chance."
+    ),
 )
 
 

@@ -18,6 +18,9 @@ MAX_SHARE_UNREACHED = 0.5
 # Labels are taken to be wrong if a simple change makes this many more of the boxes match.
 TELLING_GAIN = 2.0
 TELLING_SHARE = 0.3
+MIN_SHARE = 0.02
+LOOSE_IOU = 0.3
+TURNS = (0.2, 0.4, 0.6, 0.8)
 SAMPLED_FRAMES = 60
 SHIFTS = (-1, 1)
 SCALES = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3, 4)
@@ -69,7 +72,7 @@ def check_span(truth: BoxTable, results: BoxTable, frame_count: int | None) -> N
 
 
 def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
-    """Refuse labels that match far better at another scale or frame, or that match nothing."""
+    """Refuse labels that match far better at another scale or frame, or only by chance."""
     truth = truth[~truth.region]
     if min(len(truth), len(results)) < MIN_BOXES:
         return
@@ -99,5 +102,13 @@ def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
     best, given = max(shares, key=shares.__getitem__), share(truth)
     if shares[best] > max(TELLING_GAIN * given, TELLING_SHARE):
         refuse(f"{given:.0%} of them match a result, but {shares[best]:.0%} do when {best}")
-    if share(truth, 0.1) == 0:
-        refuse("none of them overlaps a result")
+    # Any two street scenes share some boxes, so the measure is the labels of the wrong frames.
+    labelled, order = np.unique(truth.frames, return_inverse=True)
+    wrong = [np.roll(labelled, round(turn * len(labelled)))[order] for turn in TURNS]
+    chance = np.mean([share(replace(truth, frames=frames), LOOSE_IOU) for frames in wrong])
+    given = share(truth, LOOSE_IOU)
+    if given < TELLING_SHARE and given <= TELLING_GAIN * chance + MIN_SHARE:
+        refuse(
+            f"{given:.0%} of them are near a result, and {chance:.0%} by chance; are they for "
+            "another recording? If they are right, pass --trust-labels"
+        )

@@ -24,6 +24,7 @@ class Selection:
     first_frame: int = 0  # the truth's number for the results' frame 0
     span: tuple[int, int] | None = None  # the first and last of the results' frames to score
     vehicle_classes: tuple[str, ...] = ()  # beyond the usual names
+    trust_labels: bool = False  # score results that agree with the labels only by chance
 
     def covers(self, frames: np.ndarray) -> np.ndarray:
         first, last = self.span or (-np.inf, np.inf)
@@ -51,7 +52,8 @@ def load_set(results_path: Path, truth_path: Path, selection: Selection) -> Scor
                 fit.check_span(truth, found, _frame_count(results_path))
             truth, found = (table[selection.covers(table.frames)] for table in (truth, found))
         found = _without_other_classes(results_path, found, selection)
-        fit.check_agreement(truth, found, sequence=labels.format != "coco")
+        if not selection.trust_labels:
+            fit.check_agreement(truth, found, sequence=labels.format != "coco")
     except InputError as error:
         raise InputError(f"{truth_path} and {results_path}: {error}") from None
     return ScoredSet(truth, found, labels.format)

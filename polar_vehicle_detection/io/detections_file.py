@@ -24,6 +24,8 @@ CUE_JOINER = "+"
 NAMED_TYPE_PROBABILITY = 0.85
 MAX_COORDINATE_PX = 1e6
 MAX_FRAME = 1e15
+# Fewer rows than this cannot show a fault of the whole file.
+MIN_ROWS_TO_JUDGE = 10
 # A longer run of frames without rows is not filled in: every track has ended by then.
 MAX_EMPTY_FRAMES = 3000
 
@@ -91,6 +93,11 @@ def _stated_stamps(
     for frame, rows in sorted(rows_of.items()):
         if votes := Counter(stamp for row in rows if (stamp := stated[row]) is not None):
             stamps_ns[frame] = votes.most_common(1)[0][0]
+    if len(stamps_ns) > MIN_ROWS_TO_JUDGE and np.median(np.diff(list(stamps_ns.values()))) == 0:
+        raise InputError(
+            f"{table.path}: most frames share their time_s with the next, as if it had been "
+            "rounded; save more digits, or remove the column and set rate_hz"
+        )
     ordered = list(stamps_ns.items())
     for (_, before), (frame, own), (_, after) in zip(
         ordered, ordered[1:], ordered[2:], strict=False
@@ -137,7 +144,7 @@ def _faults(table: Table, values: np.ndarray) -> dict[int, str]:
     }
     for reason, failed in checks.items():
         # A fault of most rows is one of the file's form, so the other rows are not to be trusted.
-        if failed.sum() > max(len(table) / 2, 10):
+        if failed.sum() > max(len(table) / 2, MIN_ROWS_TO_JUDGE):
             raise InputError(f"{table.path}: in most rows, {reason}")
         for row in np.flatnonzero(failed):
             faults.setdefault(int(row), f"line {table.lines[row]}: {reason}")

@@ -40,7 +40,7 @@ _Loader.add_constructor(OPENCV_MATRIX, lambda loader, node: loader.construct_yam
 
 def read_yaml(path: Path) -> dict[Any, Any]:
     """Return the mapping that a YAML file holds. OpenCV's dialect is read too."""
-    text = re.sub(r"\A%YAML:.*", "", read_text(Path(path), MAX_YAML_BYTES))
+    text = re.sub(r"(?m)^%YAML:.*", "", read_text(Path(path), MAX_YAML_BYTES))
     try:
         _check_nesting(text)
         loader = _Loader(text)

@@ -128,6 +128,17 @@ def test_labels_that_do_not_fit_get_a_message(tmp_path, truth, message, mended_b
         assert evaluate(f"detections found.csv truth.csv {mended_by}")["ap"] == 1
 
 
+def test_labels_of_another_recording_get_a_message(tmp_path):
+    random = np.random.default_rng(0)
+    for name in ("found.csv", "truth.csv"):
+        corners = enumerate(random.integers(0, 200, (300, 2)))
+        rows = "".join(f"{n // 3},{x},{y},{x + 50},{y + 40},1\n" for n, (x, y) in corners)
+        (tmp_path / name).write_text(rows)
+    with pytest.raises(InputError, match="another recording"):
+        evaluate("detections found.csv truth.csv")
+    assert evaluate("detections found.csv truth.csv --trust-labels")["ap"] < 0.01
+
+
 def test_the_recordings_length_tells_missed_vehicles_from_labels_that_overrun(tmp_path):
     drive(tmp_path / "truth.csv")
     drive(tmp_path / "tracks.csv", range(15))

@@ -83,6 +83,7 @@ def test_an_assumed_rate_is_announced(tmp_path, caplog):
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".npy"])
 @pytest.mark.parametrize("kept", [0, 0.6])
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_a_damaged_file_keeps_its_place(tmp_path, caplog, suffix, kept):
     for number in range(3):
         write_image(tmp_path / f"{number}{suffix}", NOISE[number].astype(np.uint8))
@@ -108,6 +109,7 @@ def test_inputs_without_frames_are_errors(tmp_path):
             list(open_frames(tmp_path / name, rate_hz=10))
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_a_multi_page_tiff_whole_and_cut(tmp_path, caplog):
     path = tmp_path / "stack.tif"
     cv2.imwritemulti(str(path), list(NOISE))

@@ -140,8 +140,9 @@ def test_a_file_of_only_a_header_has_no_frames(read):
         ("0,100,200,30,40,1\n" * 20 + "0,1,2,30,40,1\n", "not a width and height"),
         ("0,1,2,3,4,95\n", "score is not from 0 to 1"),
         ("0,1,2,3,4,1\n" * 1001, "1001 boxes; the limit is 1000"),
+        (HEADER + "".join(f"{n},1.7E+09,1,2,3,4,1\n" for n in range(20)), "rounded"),
     ],
-    ids=["names", "sizes", "percent", "many"],
+    ids=["names", "sizes", "percent", "many", "rounded"],
 )
 def test_a_file_of_another_form_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):

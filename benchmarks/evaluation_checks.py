@@ -1,0 +1,38 @@
+"""How often `pvd evaluate` refuses a KITTI drive's own labels, and those of other drives.
+
+python benchmarks/evaluation_checks.py DATA [train|test]
+"""
+
+import sys
+from itertools import product
+from pathlib import Path
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation import fit
+from polar_vehicle_detection.evaluation.matching import vehicles
+from polar_vehicle_detection.io.labels import read_labels
+
+
+def refused(truth, results):
+    try:
+        fit.check_span(truth, results, None)
+        fit.check_agreement(truth, results, sequence=True)
+    except InputError:
+        return True
+    return False
+
+
+def main(data, split="test"):
+    drives = sorted((Path(data) / "kitti" / split).iterdir())
+    truths = [vehicles(read_labels(drive / "labels.txt").table) for drive in drives]
+    results = [read_labels(drive / "detections.txt").table for drive in drives]
+    outcomes = {"own labels": [], "another drive's labels": []}
+    for first, second in product(range(len(drives)), repeat=2):
+        kind = "own labels" if first == second else "another drive's labels"
+        outcomes[kind].append(refused(truths[first], results[second]))
+    for kind, found in outcomes.items():
+        print(f"{kind}: {sum(found)} of {len(found)} refused")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
