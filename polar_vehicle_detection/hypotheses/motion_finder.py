@@ -7,8 +7,9 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics
 from polar_vehicle_detection.hypotheses import motion_points, motion_scene
-from polar_vehicle_detection.hypotheses.motion_bodies import Body, find_bodies
+from polar_vehicle_detection.hypotheses.motion_bodies import DISTINCT_FLOW_PX, Body, find_bodies
 from polar_vehicle_detection.hypotheses.motion_patches import pyramid
+from polar_vehicle_detection.hypotheses.motion_points import CELL_PX
 from polar_vehicle_detection.hypotheses.motion_scene import EgoMotion, Parallax
 from polar_vehicle_detection.hypotheses.motion_view import STARTING, View
 from polar_vehicle_detection.stamped import NS_PER_S, Odometry
@@ -24,7 +25,10 @@ USUAL_CAMERA_HEIGHT_M = 1.6
 USUAL_FOCAL_OF_WIDTH = 0.8
 # Above the horizon by more than this, points serve mainly to fix the camera's motion.
 SKY_DROP = -0.08
-MIN_MOVING_CORNER = 1.0
+MIN_SURE_CORNER = 0.7
+MIN_HOVER_VOTES = 1.2  # more than one step gives
+MAX_FITTED_POINTS = 500
+RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 FULL_TRUST_COVERAGE = 0.25
 
 
@@ -51,7 +55,9 @@ class BodyFinder:
 
     def step(self, stamp_ns: int, view: View, odometry: Odometry | None) -> list[Body] | str:
         """Return the moving bodies, or the reason why they cannot be told."""
-        before, self._pyramid = self._pyramid, pyramid(view.pixels)
+        # A dead pixel keeps its place in the picture, like a vehicle ahead.
+        pixels = np.clip(view.pixels, cv2.erode(view.pixels, RING), cv2.dilate(view.pixels, RING))
+        before, self._pyramid = self._pyramid, pyramid(pixels)
         interval_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
         result = STARTING if interval_s > MAX_GAP_S else self._judge(before, interval_s, odometry)
         if isinstance(result, str):
@@ -59,7 +65,7 @@ class BodyFinder:
         self._stamp_ns, self._odometry = stamp_ns, odometry
         wanted = self._cell_rays @ self._down > SKY_DROP
         wanted[::2, ::2] = True
-        self._points = motion_points.seeded(self._points, view.pixels, wanted)
+        self._points = motion_points.seeded(self._points, pixels, wanted)
         return result
 
     def _judge(
@@ -70,15 +76,20 @@ class BodyFinder:
         matches = self._follow(previous, before, expected, measured_step, interval_s)
         kept = motion_points.reliable(matches, self._size)
         points, matches, before = self._points.compress(kept), matches[kept], before[kept]
-        if not _spread_out(matches[:, :2]):
+        if len(points) < MIN_POINTS or motion_points.thickness(matches[:, :2]) < CELL_PX:
             return NO_TEXTURE
         flows, points["place"] = matches[:, :2] - points["place"], matches[:, :2]
         after, focal = self._lens.rays(matches[:, :2]), self._lens.fy
         floor = FLOOR_SIGMA_PX**2 + (0.015 * np.hypot(*flows.T)) ** 2
         covariances = (matches[:, 3:6] + floor[:, None] * (1, 0, 1)) / focal**2
         still = ~points["moving"] if points["moving"].mean() < 0.6 else np.ones(len(points), bool)
+        # Faint marks and straight edges often seem to keep their place, like a vehicle ahead.
+        corners = matches[:, 6] > MIN_SURE_CORNER
+        sure = corners | ((matches[:, 6] > 0) & (np.hypot(*flows.T) > DISTINCT_FLOW_PX))
+        fitted = np.flatnonzero(still & sure if np.sum(still & sure) > 2 * MIN_POINTS else still)
+        fitted = fitted[:: len(fitted) // MAX_FITTED_POINTS + 1]
         motion = motion_scene.estimate_ego_motion(
-            before[still], after[still], covariances[still], expected, self._forward
+            before[fitted], after[fitted], covariances[fitted], expected, self._forward
         )
         if motion is None:
             return NO_TEXTURE
@@ -89,8 +100,7 @@ class BodyFinder:
         if step is None:
             step = self._road_step(parallax, drops, still, interval_s)
         self._weigh(points, after, parallax, step, interval_s)
-        # Faint marks and straight edges often seem to keep their place, like a vehicle ahead.
-        points["moving"] &= matches[:, 6] > MIN_MOVING_CORNER
+        points["moving"] &= corners | (sure & (points["hovering"] > MIN_HOVER_VOTES))
         self._points = points
         ground = self._cell_rays @ self._down > 0
         self.trust = min(np.sum(drops > 0) / (FULL_TRUST_COVERAGE * max(ground.sum(), 1)), 1.0)
@@ -195,9 +205,11 @@ class BodyFinder:
                 drops[order],
                 nearness[order] / step,
                 feet_sigmas[order],
-                0.8 * motion_points.CELL_PX / focal,
+                0.8 * CELL_PX / focal,
             )
-        points["moving"] = (drift > allowed).any(axis=1) | (points["hovering"] > 1.2)
+        points["moving"] = (drift > allowed).any(axis=1) | (points["hovering"] > MIN_HOVER_VOTES)
+        road = parallax.along_at((step or 0) * np.maximum(drops, 0))
+        points["on_road"] = np.hypot(parallax.along - road, parallax.across) < 0.25 * road
         points["velocity"] = parallax.flow * (self._lens.fx / interval_s, focal / interval_s)
         certain = parallax.lever**2 / (parallax.lever**2 + (10 / focal) ** 2)
         points["looming"] = certain * nearness * parallax.heading_z * self._travels / interval_s
@@ -206,13 +218,6 @@ class BodyFinder:
 
 def _unit(vector: np.ndarray) -> np.ndarray:
     return vector / np.linalg.norm(vector)
-
-
-def _spread_out(places: np.ndarray) -> bool:
-    """Tell whether there are enough points, and not all on one line."""
-    if len(places) < MIN_POINTS:
-        return False
-    return bool(np.linalg.eigvalsh(np.cov(places.T))[0] > motion_points.CELL_PX**2)
 
 
 def _view_lens(lens: Intrinsics | None, size: tuple[int, int], factor: int) -> Intrinsics:

@@ -1,5 +1,7 @@
 """Points spread evenly over the picture, each followed for as long as it can be."""
 
+import math
+
 import cv2
 import numpy as np
 from scipy.spatial import cKDTree
@@ -22,6 +24,7 @@ POINT = np.dtype(
         ("variance", float, 2),  # of the drift across and along the epipolar line
         ("hovering", float),  # running vote on whether the road shows beneath it
         ("moving", bool),
+        ("on_road", bool),
     ],
     align=True,
 )
@@ -84,6 +87,13 @@ def follow(
     attempt(np.flatnonzero((matches[:, 2] > GOOD_MISMATCH) & (road[1] != 1)), *road, 1)
     attempt(np.flatnonzero(matches[:, 2] > MAX_MISMATCH), shifts, growths, LEVELS)
     return matches
+
+
+def thickness(places: np.ndarray) -> float:
+    """Return the standard deviation of points about the line that fits them best."""
+    centred = places - places.sum(axis=0) / len(places)
+    (xx, xy), (_, yy) = centred.T @ centred / (len(places) - 1)
+    return math.sqrt(max(xx + yy - math.hypot(xx - yy, 2 * xy), 0) / 2)
 
 
 def reliable(matches: np.ndarray, size: tuple[int, int]) -> np.ndarray:
