@@ -37,7 +37,7 @@ def intensities(data, folder, split, count):
 
 
 def patches(intensity, rng, strength):
-    """Return Q / I + j U / I, and each patch's size, window and mask."""
+    """Return Q / I + j U / I, and each patch's kind, window, mask and value."""
     truth, taken, placed = np.zeros(intensity.shape, complex), np.zeros(intensity.shape, bool), []
     soft = cv2.GaussianBlur(intensity, (0, 0), 1)
     for size in SIZES_PX:
@@ -54,7 +54,7 @@ def patches(intensity, rng, strength):
                 intensity[window] += 2 * soft.std() * rng.uniform(0.25, 1)
             value = strength * rng.uniform(0.01, 0.06) * np.exp(2j * np.pi * rng.random())
             truth[window][mask], taken[window] = value, True
-            placed.append((size, window, mask, value))
+            placed.append(((size, attempt % 2), window, mask, value))
     return truth, placed
 
 
@@ -119,8 +119,8 @@ def main():
                 found, ours = estimates(raw)
                 for name, estimate in found.items():
                     squares[name].append(np.mean(np.abs(estimate - truth)[BORDER] ** 2) / 2)
-                    for size, window, mask, value in placed:
-                        kept[name][size].append((estimate[window][mask].mean() / value).real)
+                    for kind, window, mask, value in placed:
+                        kept[name][kind].append((estimate[window][mask].mean() / value).real)
                 error = (found["ours"] - truth) * intensity / ours.noise.repeat(2, 0).repeat(2, 1)
                 clear = cv2.erode((truth == 0).astype(np.uint8), np.ones((7, 7))) > 0
                 scores.append(np.concatenate([error.real[clear], error.imag[clear]])[::7])
@@ -134,8 +134,9 @@ def main():
                 f" beyond 4 {np.mean(np.abs(z) > 4):.3%}"
             )
     for name in ("bilinear", "blurred", "ours"):
-        shares = ", ".join(f"{size} px {np.mean(kept[name][size]):.2f}" for size in SIZES_PX)
-        print(f"Share of a patch's polarisation kept, {name}: {shares}")
+        for shared, edges in enumerate(("edges of their own", "on intensity edges")):
+            shares = (f"{size} px {np.mean(kept[name][size, shared]):.2f}" for size in SIZES_PX)
+            print(f"Share of polarisation kept, {name}, {edges}: {', '.join(shares)}")
     if args.picture:
         tiles = [truth.real, found["bilinear"].real, found["ours"].real]
         sheet = np.hstack([np.clip(128 + 2500 * tile, 0, 255) for tile in tiles])

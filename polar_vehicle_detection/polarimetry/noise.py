@@ -1,6 +1,7 @@
 """The noise of each cell's polarisation, measured on the frame itself.
 
-variance = (local roughness)^2 + LEAK * (intensity steps across the cell)^2. Roughness is how far
+variance = roughness^2 + LEAK (a^2 + b^2) + RIDGE_LEAK max(a b, 0), where a and b are how much
+brighter the cell is than its two neighbours. Roughness is the local mean of how far
 a cell stands out from both of its neighbours. It takes in the sensor's noise, fixed pattern and
 fine texture, but not the edges of polarised patches, which only ever step one way.
 """
@@ -12,6 +13,10 @@ from polar_vehicle_detection.polarimetry.cells import PAD, extend_border
 from polar_vehicle_detection.polarimetry.jit import MAD_TO_SIGMA, F, kernel, quantile
 
 LEAK = F(0.012)
+RIDGE_LEAK = F(0.15)  # a thin line or point leaks far more than a step of its height
+# Smoothing starts along rows, where it gains precision but removes none of a level edge's leak.
+ROW_LEAK = F(2.2 * LEAK)
+STRIPE_TILES, STRIPE_MARGIN = (9, 9), 1.15  # white noise is seldom this much rougher one way
 TILE = 4  # cells; roughness is averaged over 3x3 tiles
 SMOOTHED_LAG = PAD  # cells this far apart have nearly independent errors
 
@@ -38,21 +43,37 @@ def _tile_roughness(signal: np.ndarray, down: int, across: int) -> np.ndarray:
 
 
 @kernel
+def _spread_tiles(tiles: np.ndarray, out: np.ndarray) -> None:
+    for x in range(tiles.size):
+        for k in range(TILE):
+            out[TILE * x + k] = tiles[x]
+
+
+@kernel
 def _fill_precision(
-    mean: np.ndarray, down: int, across: int, sigmas: np.ndarray, least: float, out: np.ndarray
+    mean: np.ndarray, down: int, across: int, floors: np.ndarray, out: np.ndarray
 ) -> None:
-    floor = np.empty(sigmas.shape[1] * TILE, F)
+    floor, leak = np.empty(floors.shape[1] * TILE, F), ROW_LEAK if down else LEAK
     for y in range(PAD, mean.shape[0] - PAD):
         if (y - PAD) % TILE == 0:
-            tiles = sigmas[(y - PAD) // TILE]
-            for x in range(tiles.size):
-                for k in range(TILE):
-                    floor[TILE * x + k] = max(tiles[x], F(least)) ** 2
+            _spread_tiles(floors[(y - PAD) // TILE], floor)
         before, after = mean[y - down, PAD - across :], mean[y + down, PAD + across :]
         row, target = mean[y, PAD:], out[y, PAD:]
         for x in range(mean.shape[1] - 2 * PAD):
             a, b = row[x] - before[x], row[x] - after[x]
-            target[x] = F(1) / (floor[x] + LEAK * (a * a + b * b))
+            target[x] = F(1) / (floor[x] + leak * (a * a + b * b) + RIDGE_LEAK * max(a * b, F(0)))
+
+
+@kernel
+def add_variance(precision: np.ndarray, tiles: np.ndarray) -> None:
+    """Lower a padded precision by a variance for each tile."""
+    extra = np.empty(tiles.shape[1] * TILE, F)
+    for y in range(precision.shape[0] - 2 * PAD):
+        if y % TILE == 0:
+            _spread_tiles(tiles[y // TILE], extra)
+        row = precision[y + PAD, PAD:]
+        for x in range(precision.shape[1] - 2 * PAD):
+            row[x] /= F(1) + row[x] * extra[x]
 
 
 def weigh(
@@ -60,16 +81,23 @@ def weigh(
     directions: tuple[tuple[int, int], ...],
     roughness_per_sigma: float,
     least_sigma: float,
-) -> None:
+) -> list[np.ndarray]:
     """From the padded mean and two signals in work[:3], write 1 / variance to work[3:].
 
-    Each signal has a direction (down, across), along which intensity steps leak into it.
+    Each signal has a direction (down, across), along which intensity steps leak into it. Returns,
+    for each signal and tile, the part of the variance that runs in stripes across that direction.
     """
     extend_border(work[0])
-    for k, direction in enumerate(directions):
+    stripes = []
+    for k, (down, across) in enumerate(directions):
         extend_border(work[1 + k])
-        sigmas = cv2.blur(_tile_roughness(work[1 + k], *direction), (3, 3)) / roughness_per_sigma
-        _fill_precision(work[0], *direction, sigmas, least_sigma, work[3 + k])
+        rough = _tile_roughness(work[1 + k], down, across) / roughness_per_sigma
+        floors = np.maximum(cv2.blur(rough, (3, 3)), least_sigma) ** 2
+        _fill_precision(work[0], down, across, floors, work[3 + k])
+        along = _tile_roughness(work[1 + k], across, -down) / roughness_per_sigma
+        both, white = (cv2.blur(tiles, STRIPE_TILES) ** 2 for tiles in (rough, along))
+        stripes.append(np.maximum(both - STRIPE_MARGIN * white, 0))
+    return stripes
 
 
 @kernel

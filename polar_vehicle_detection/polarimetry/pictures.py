@@ -44,7 +44,7 @@ def _angle(q: np.ndarray, u: np.ndarray, out: np.ndarray) -> None:
         along, across = abs(q[k]), abs(u[k])
         t = min(along, across) / max(along, across, F(1e-36))
         s = t * t
-        # Abramowitz and Stegun 4.4.47, good to 1e-5 rad. The library's arctangent is not vectorised.
+        # Abramowitz and Stegun 4.4.47, good to 1e-5 rad: np.arctan2 would not vectorise.
         series = F(0.1801410) + s * (F(-0.0851330) + s * F(0.0208351))
         angle = t * (F(0.9998660) + s * (F(-0.3302995) + s * series))
         angle = F(np.pi / 2) - angle if across > along else angle

@@ -70,17 +70,21 @@ class MosaicReconstruction:
         planes = np.empty((3, *raw.shape), np.float32)
         mosaic, work = planes[0], self.work
         unit, lowest, lost = self._load(raw, mosaic)
-        gain, offset = self._balance(mosaic)
+        errors = self._analyser_errors(mosaic)
 
         # In units of a pixel's noise, float32 holds the precisions of any camera.
-        weights = np.vstack([PATTERNS[0], self.patterns[:2]]) / (4 * unit)
-        mixing = np.column_stack([weights * gain, weights @ offset]).astype(np.float32)
-        cells.demodulate(mosaic, mixing, work)
-        noise.weigh(work, self.directions, CARRIER_ROUGHNESS, QUIETEST * CARRIER_NOISE)
+        mixing = np.full((3, 5), 0.25)
+        mixing[0, 4] = 0
+        mixing[1:, :4], mixing[1:, 4] = (self.patterns[:2] - errors[:2, :1]) / 4, -errors[:2, 1]
+        cells.demodulate(mosaic, (mixing / unit).astype(np.float32), work)
+        stripes = noise.weigh(work, self.directions, CARRIER_ROUGHNESS, QUIETEST * CARRIER_NOISE)
         if lost is not None:
             work[3:, PAD:-PAD, PAD:-PAD][:, lost] = NO_PRECISION
-        if self.settings.method == "adaptive":
-            smoothing.smooth(work[1:], self.scratch, self.settings.smoothing_passes)
+        if self.settings.method == "adaptive" and (passes := self.settings.smoothing_passes):
+            smoothing.smooth(work[1:], self.scratch, passes)
+            # Only the passes across a stripe reduce it, each to under half its variance.
+            for k in range(2):
+                noise.add_variance(work[3 + k], stripes[k] / 2.3**passes)
 
         points = sample_points(height - noise.SMOOTHED_LAG, width - noise.SMOOTHED_LAG)
         excess = [noise.excess_variance(work[1 + k], work[3 + k], points) for k in range(2)]
@@ -92,7 +96,9 @@ class MosaicReconstruction:
         else:
             to_stokes = (self.to_stokes * unit).astype(np.float32)
             enlarging.cell_stokes(work[1:3], to_stokes, self.scratch[0])
-            to_intensity = np.column_stack([2 * gain, 2 * offset, self.response])
+            slope, intercept = errors.T @ self.patterns
+            to_intensity = np.column_stack([np.full(4, 2), -2 * intercept, self.response])
+            to_intensity /= 1 + slope[:, None]
             enlarging.enlarge(work[1:3], to_intensity.astype(np.float32), planes)
         valid = _valid(planes, sigma, lowest)
         if lost is not None:
@@ -141,14 +147,11 @@ class MosaicReconstruction:
         # The quarter-cell shift carries a lost pixel into the cells around it.
         return unit, lowest, cv2.dilate(lost, np.ones((3, 3), np.uint8)).view(bool)
 
-    def _balance(self, mosaic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gain and offset that even out each of the four analysers."""
+    def _analyser_errors(self, mosaic: np.ndarray) -> np.ndarray:
         if self.calibration is not None or self.settings.method == "thesis":
-            return np.ones(4), np.zeros(4)
+            return np.zeros((3, 2))
         points = sample_points(mosaic.shape[0] // 2 - 2, mosaic.shape[1] // 2 - 2)
-        lines = analyser_errors(mosaic, points, self.patterns, self.settings.balance_analysers)
-        slope, intercept = lines.T @ self.patterns
-        return 1 / (1 + slope), -intercept / (1 + slope)
+        return analyser_errors(mosaic, points, self.patterns, self.settings.balance_analysers)
 
     def _blocks(self, unit: float) -> np.ndarray:
         """Return I, Q and U with each cell's value in all four of its pixels."""

@@ -10,7 +10,7 @@ import numpy as np
 from polar_vehicle_detection.polarimetry.jit import F, kernel
 
 # Stride in cells, limit in sigmas, and the correlation between the errors of the taps.
-PASSES = np.array([[1, 5.0, 0.25], [2, 5.0, 0.2], [4, 4.0, 0.15]])
+PASSES = np.array([[1, 4.5, 0.25], [2, 3.7, 0.2], [4, 3.0, 0.2]])
 
 
 @kernel
