@@ -35,7 +35,7 @@ _Loader.add_implicit_resolver(
     list("-+0123456789."),
 )
 _Loader.add_constructor(INTEGER, lambda _, node: int(node.value))
-_Loader.add_constructor(OPENCV_MATRIX, lambda loader, node: loader.construct_mapping(node, True))
+_Loader.yaml_constructors[OPENCV_MATRIX] = _Loader.construct_yaml_map
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
