@@ -32,7 +32,9 @@ class Mesh:
 
     def warm(self, centre_m: Triple, reach_m: Triple, heat_k: float) -> None:
         """Add a Gaussian spot of heat."""
-        offsets = (self.vertices[..., :3] - np.float32(centre_m)) / np.float32(reach_m)
+        offsets = (self.vertices[..., :3] - np.array(centre_m, np.float32)) / np.array(
+            reach_m, np.float32
+        )
         self.vertices[..., HEAT] += heat_k * np.exp(-np.einsum("ijk,ijk->ij", offsets, offsets))
 
 
@@ -44,7 +46,7 @@ def join(meshes: Iterable[Mesh]) -> Mesh:
 def _mesh(points: np.ndarray, normals: np.ndarray, material: Material, heat_k: float) -> Mesh:
     vertices = np.empty((len(points), 3, 7), np.float32)
     vertices[..., :3], vertices[..., 3:6], vertices[..., HEAT] = points, normals, heat_k
-    return Mesh(vertices, np.full((len(points), len(material)), np.float32(material)))
+    return Mesh(vertices, np.full((len(points), len(material)), material, np.float32))
 
 
 def facets(corners: np.ndarray, material: Material, heat_k: float = 0.0) -> Mesh:

@@ -108,9 +108,9 @@ class Renderer:
             shadows = np.maximum(shadows, self._shadows(poses, self._surfaces.moving))
 
         def shaded(samples: Samples, view: View, mirror: np.ndarray) -> np.ndarray:
-            camera = (np.ascontiguousarray(view.world_from_optical), float(view.focal_px))
+            camera, focal_px = np.ascontiguousarray(view.world_from_optical), float(view.focal_px)
             light = (self._weather, self._around, shadows, mirror, visible)
-            return shade(samples.triangles, self._surfaces, poses, *camera, *light)
+            return shade(samples.triangles, self._surfaces, poses, camera, focal_px, *light)
 
         width, height = (-(-side // MIRROR_SHRINK) for side in view.size)
         below = np.diag([1.0, 1, -1, 1]) @ view.world_from_optical

@@ -33,7 +33,7 @@ class LwirSensor:
         modulation = 1.0 if settings.ideal_analysers else contrasts / (2 - contrasts)
         self._response = analyser_response(settings.layout, modulation).astype(np.float32)
         self._gain = 1 + GAIN_SPREAD * random.standard_normal((height, width), np.float32)
-        y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+        y, x = np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width)
         pattern_k = (
             random.normal(0, PIXEL_PATTERN_K, (height, width))
             + random.normal(0, COLUMN_PATTERN_K, width)

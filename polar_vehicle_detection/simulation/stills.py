@@ -6,7 +6,6 @@ from itertools import count, islice
 from pathlib import Path
 from typing import get_args
 
-import cv2
 import numpy as np
 from tqdm import tqdm
 
@@ -41,7 +40,8 @@ def stills(base: SceneSettings) -> Iterator[tuple[SceneSettings, Frame, Truth]]:
             "noise_k": random.uniform(0.03, 0.08),
         }
         fixed = {"seed": int(random.integers(*SEEDS)), "duration_s": STILLS_PER_SCENE * INTERVAL_S}
-        simulator = Simulator(SceneSettings(**drawn | base.model_dump(exclude_unset=True) | fixed))
+        content = drawn | base.model_dump(exclude_unset=True) | fixed
+        simulator = Simulator(SceneSettings.model_validate(content))
         for index in range(STILLS_PER_SCENE):
             yield simulator.settings, *simulator.lwir(index * INTERVAL_S)
 
@@ -72,7 +72,7 @@ def write_stills(base: SceneSettings, frames: int, folder: Path) -> None:
                         "image_id": index,
                         "category_id": VEHICLE_TYPES.index(vehicle.type) + 1,
                         "bbox": [x1, y1, x2 - x1, y2 - y1],
-                        "area": cv2.countNonZero(np.uint8(truth.instances == vehicle.id)),
+                        "area": int((truth.instances == vehicle.id).sum()),
                         "iscrowd": int(vehicle.occluded_share > MAX_OCCLUDED_SHARE),
                         "instance": vehicle.id,
                         "occluded_share": round(vehicle.occluded_share, 3),

@@ -12,7 +12,7 @@ CLIPS = {"moving": ("moving", 3, 1.6), "mast": ("static", 1, 5.0)}
 # In this clip of each condition, no vehicle has heat of its own.
 AMBIENT_CLIP = 2
 
-DEMO = SceneSettings(seed=15, condition="day", duration_s=4, rate_hz=12, visible_rate_hz=12)
+DEMO = SceneSettings.model_validate({"seed": 15, "rate_hz": 12, "visible_rate_hz": 12})
 
 
 def suite(split: str) -> dict[str, SceneSettings]:

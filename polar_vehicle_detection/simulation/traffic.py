@@ -47,7 +47,8 @@ def draw_traffic(
     """Return crossing, lead, oncoming and parked vehicles that never collide, then people."""
     times_s = np.arange(0, settings.duration_s + 0.2, 0.1)
     actors: list[Actor] = []
-    paths, extents = [], []
+    paths: list[np.ndarray] = []
+    extents: list[np.ndarray] = []
 
     def reserve(actor: Actor) -> bool:
         cos, sin = np.abs(actor.direction)

@@ -53,7 +53,7 @@ class World:
             )
         skyline = np.full((2, int(street.end_x_m - START_M)), 2.0, np.float32)
         meshes += roadside(street, skyline, scenery)
-        skyline = cv2.blur(skyline, (3, 1))
+        skyline[:] = cv2.blur(skyline, (3, 1))
         self._moving = np.zeros(len(meshes), bool)
         self._moving[1 : len(self.actors) + 1] = [actor.speed_mps > 0 for actor in self.actors]
         self.is_vehicle = np.zeros(len(meshes), bool)
