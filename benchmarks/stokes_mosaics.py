@@ -61,7 +61,8 @@ def main():
             f"{name}: median difference in DoLP {np.median(np.abs(dolp - degree)[flat]):.4f} "
             f"(signed {np.median((dolp - degree)[flat]):.4f}, "
             f"unaveraged {np.median(np.abs(dolp - plain_dolp)[flat]):.4f}), "
-            f"in AoLP {np.degrees(np.median(np.abs(turn))):.2f} deg; valid {result.valid.mean():.1%}"
+            f"in AoLP {np.degrees(np.median(np.abs(turn))):.2f} deg; "
+            f"valid {result.valid.mean():.1%}"
         )
         for frame in (raw[:512, :640].copy(), raw):
             theirs, mine = (best_ms(method, frame, layout) for method in (peer, ours))

@@ -185,7 +185,7 @@ def test_a_distant_hot_point_is_not_taken_for_a_bad_pixel():
     intensity = 8000 + cv2.GaussianBlur(point, (0, 0), 0.6)
     result = stokes(counts(intensity, sigma=4), SONY)
     assert result.i[50, 60] == pytest.approx(intensity[50, 60], abs=100)
-    assert significance(result).max() < 6
+    assert np.hypot(result.q, result.u).max() < 50  # the point itself is 1760
 
 
 @pytest.mark.parametrize("top", [255, 4095, 16383, 65520, 65535])
