@@ -43,9 +43,23 @@ def block_means(plane: np.ndarray) -> np.ndarray:
     return cv2.resize(plane, None, fx=1 / BLOCK_PX, fy=1 / BLOCK_PX, interpolation=cv2.INTER_AREA)
 
 
+def stripeless_blocks(plane: np.ndarray) -> np.ndarray:
+    """Return block means without a sensor's stripes and dead pixels, which are no contrast."""
+    blocks = block_means(plane)
+    blocks -= blocks.mean(axis=0)
+    blocks -= blocks.mean(axis=1, keepdims=True)
+    return cv2.medianBlur(blocks, 3)
+
+
+def median_of(plane: np.ndarray) -> float:
+    """Return the median of a sample of the pixels."""
+    sample = plane[::4, ::4].ravel()
+    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+
+
 def compress(plane: np.ndarray) -> np.ndarray:
     """Return sign(x) log(1 + |x|): in proportion near the noise, and slow to grow far above it."""
-    return np.copysign(cv2.log(np.abs(plane) + 1), plane)
+    return np.copysign(np.log(np.abs(plane) + 1), plane)
 
 
 def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:

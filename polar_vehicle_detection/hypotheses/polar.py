@@ -1,16 +1,29 @@
-"""The polarimetric cue."""
+"""The polarimetric cue: vehicles as patches of Q and U that differ from the road's."""
 
 from typing import Literal
 
+import cv2
 import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.cue_network import (
+    compress,
+    find_vehicles,
+    median_of,
+    stripeless_blocks,
+    to_working_size,
+    trust_of,
+)
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings, threshold
 from polar_vehicle_detection.stamped import Hypothesis, StokesFrame
 
 CUE = "polar"
+# Contrast in units of noise at which trust starts, and is full.
+TRUST_RANGE = (5.0, 15.0)
+# Without noise, rounding would pass for polarisation: these shares of the frame's spread are noise.
+MIN_NOISE_SHARE, MIN_NOISE_SHARE_OF_I = 0.01, 1e-4
 
 
 class PolarSettings(ThresholdSettings):
@@ -34,14 +47,40 @@ def thresholded_plane(stokes: StokesFrame, plane: str) -> np.ndarray:
     )
 
 
+def significance(stokes: StokesFrame) -> np.ndarray:
+    """Return (Q - its median) / noise and likewise U, at the working size.
+
+    An offset in I, or a polarisation that the optics add to the whole frame, changes nothing.
+    """
+    valid = stokes.valid.astype(bool, copy=False).view(np.uint8)
+    planes = np.stack([to_working_size(cv2.copyTo(plane, valid)) for plane in (stokes.q, stokes.u)])
+    for plane in planes:
+        plane -= median_of(plane)
+    floor = MIN_NOISE_SHARE * planes[:, ::4, ::4].std()
+    floor += MIN_NOISE_SHARE_OF_I * np.nan_to_num(stokes.i[::16, ::16].std()) + 1e-30
+    noise = cv2.resize(stokes.noise, planes.shape[:0:-1])
+    return planes / np.maximum(noise, np.float32(floor))
+
+
+def polar_contrast(planes: np.ndarray) -> float:
+    """Return the strongest patch of polarisation, in units of noise."""
+    return float(np.hypot(*map(stripeless_blocks, planes)).max())
+
+
 class PolarCue:
     def __init__(self, settings: PolarSettings) -> None:
         self.settings = settings
 
     def process(self, stokes: StokesFrame, camera: Camera) -> Hypothesis:
         size = (stokes.q.shape[1], stokes.q.shape[0])
-        plane = thresholded_plane(stokes, self.settings.plane)
-        if plane.min() == plane.max():
+        planes = significance(stokes)
+        published = self.settings.method != "multiscale"
+        # The published thresholds know nothing of noise, and judge any frame that is not flat.
+        trust = float(planes.any()) if published else trust_of(polar_contrast(planes), TRUST_RANGE)
+        if not trust:
             return Hypothesis.blind(stokes.stamp_ns, CUE, size, "no polarimetric contrast")
-        marks = threshold(plane, self.settings) * stokes.valid.astype(bool)
-        return hypothesis_from_confidence(stokes.stamp_ns, CUE, size, marks)
+        if published:
+            marks = threshold(thresholded_plane(stokes, self.settings.plane), self.settings)
+            marks *= stokes.valid.astype(bool)
+            return hypothesis_from_confidence(stokes.stamp_ns, CUE, size, marks)
+        return find_vehicles(stokes.stamp_ns, CUE, size, compress(planes), camera, trust)

@@ -9,6 +9,8 @@ from polar_vehicle_detection.hypotheses.cue_network import (
     block_means,
     compress,
     find_vehicles,
+    median_of,
+    stripeless_blocks,
     to_working_size,
     trust_of,
 )
@@ -26,17 +28,11 @@ class ThermalSettings(ThresholdSettings):
 
 
 def contrast_to_noise(picture: np.ndarray) -> float:
-    """Return the strongest local contrast, in units of the noise of a block's mean.
-
-    A closed shutter still shows stripes, shading and dead pixels, so these are taken out.
-    """
+    """Return the strongest local contrast, in units of the noise of a block's mean."""
     # a - b - c + d over 2x2 pixels cancels smooth scenes, and has twice a pixel's noise.
     checker = np.diff(np.diff(picture, axis=0)[::4], axis=1)
     noise = np.sqrt(np.pi / 2) * cv2.norm(checker, cv2.NORM_L1) / checker.size / 2
-    blocks = block_means(picture)
-    blocks -= blocks.mean(axis=0)
-    blocks -= blocks.mean(axis=1, keepdims=True)
-    blocks = cv2.medianBlur(blocks, 3)
+    blocks = stripeless_blocks(picture)
     detail = (blocks - cv2.blur(blocks, (7, 7)))[3:-3, 3:-3]
     return float(np.abs(detail).max() / (noise / BLOCK_PX + 1e-30))
 
@@ -51,9 +47,7 @@ def thermal_planes(picture: np.ndarray) -> np.ndarray:
         return cv2.resize(blocks, picture.shape[::-1])
 
     def typical(magnitudes: np.ndarray) -> float:
-        sample = magnitudes[::4, ::4].ravel()
-        median = np.partition(sample, len(sample) // 2)[len(sample) // 2]
-        return float(median + 0.05 * sample.mean() + 1e-30)
+        return median_of(magnitudes) + 0.05 * cv2.mean(magnitudes)[0] + 1e-30
 
     blocks = block_means(picture)
     fine = picture - enlarged(cv2.blur(blocks, (3, 3)))
