@@ -4,7 +4,7 @@ import importlib
 
 import click
 
-SUBJECTS: list[str] = ["polarimeter", "registration"]
+SUBJECTS: list[str] = ["mount", "polarimeter", "registration"]
 
 
 @click.group()

@@ -15,6 +15,7 @@ from polar_vehicle_detection import __version__
 from polar_vehicle_detection.errors import InputError
 
 VERBS = [
+    "track",
     "calibrate",
     "stokes",
     "detect",

@@ -18,10 +18,12 @@ BOX_FROM_SHAPE = np.linalg.inv(SHAPE_FROM_BOX)
 SIZE_FLOOR_PX = 15.0
 # The next three are for centre x, centre y, width and height, in box sizes and seconds.
 FIRST_RATE = np.array([3.0, 1.0, 0.6, 0.5])
-ACCELERATION = np.array([1.0, 0.4, 0.5, 0.3])
+ACCELERATION = np.array([0.4, 0.12, 0.15, 0.08])
 NOISE_SHARE = np.array([0.7, 0.7, 1.0, 1.0])
 # The shaking of a moving camera, in box sizes per root second.
 SHAKE = np.array([0.08, 0.1, 0.0, 0.0])
+# Changes of view and of what is hidden, which do not go on.
+WANDER = np.array([0.05, 0.03, 0.1, 0.06])
 NOISE_LIMITS = (0.008, 0.15)
 NOISE_LEARNING_RATE = 0.02
 MEDIAN_SQUARE = 0.455  # of a standard normal variable
@@ -42,7 +44,7 @@ class BoxFilter:
 
     def __init__(self, static_platform: bool) -> None:
         self.noise = 0.03  # of a box's width or height, as a share of it
-        self._shake = SHAKE * (not static_platform)
+        self._shake = np.hypot(WANDER, SHAKE * (not static_platform))
 
     def start(self, table: np.ndarray, rows: np.ndarray, boxes: np.ndarray) -> None:
         shapes = boxes @ SHAPE_FROM_BOX

@@ -22,12 +22,13 @@ FIELDS = [
 INDEPENDENT_S = 0.1
 # Evidence is the log odds of the scores, counted from this far under those of `start_score`.
 NEUTRAL_MARGIN = 0.5
-CONFIRMING_EVIDENCE = 2.0
+CONFIRMING_EVIDENCE = 1.5
 EVIDENCE_LIMITS = (-2.0, 12.0)
 MISS_EVIDENCE = 1.0
 WEAKEST_EVIDENCE = -0.5
 TENTATIVE_UNSEEN_S = 0.25
 SIMULATION_PERSISTS_S = 0.5
+ASPECT_LIMITS = (0.5, 5.5)
 ESTABLISHED_S = 0.5
 TYPE_MEMORY_S = 3.0
 # Successive views of one vehicle mislead a classifier alike, so they count as this many at most.
@@ -43,6 +44,7 @@ def note_found(
     rows: np.ndarray,
     scores: np.ndarray,
     types: np.ndarray,
+    moving_only: np.ndarray,
     frame_s: float,
     settings: TrackerSettings,
 ) -> None:
@@ -53,6 +55,8 @@ def note_found(
     seen_s = table["seen_s"][rows]
     weight = np.where(table["score"][rows] > 0, min(frame_s / INDEPENDENT_S, 1.0), 1.0)
     evidence = _log_odds(scores) - _log_odds(settings.start_score) + NEUTRAL_MARGIN
+    # Mere motion says that something is still there, but nothing of what it is.
+    evidence[moving_only] = 0
     evidence = table["evidence"][rows] + weight * np.maximum(evidence, WEAKEST_EVIDENCE)
     table["evidence"][rows] = np.clip(evidence, *EVIDENCE_LIMITS)
     table["score"][rows] = np.maximum(scores, 1e-6)
@@ -60,7 +64,7 @@ def note_found(
     table["missed_s"][rows] = table["unseen_s"][rows] = 0
     # A box that says nothing of the type must not wash out what is known.
     share = np.maximum(
-        weight * INDEPENDENT_S / TYPE_MEMORY_S, (frame_s + 1e-9) / (seen_s + frame_s + 1e-9)
+        weight * INDEPENDENT_S / TYPE_MEMORY_S, 1 - seen_s / (seen_s + frame_s + 1e-9)
     )
     share *= types.max(axis=1) > types.min(axis=1)
     votes = table["type_votes"][rows]
@@ -70,9 +74,11 @@ def note_found(
     table["types"][rows] = belief / belief.sum(axis=1, keepdims=True)
 
 
-def note_missed(table: np.ndarray, frame_s: float) -> None:
+def note_missed(table: np.ndarray, found: np.ndarray, frame_s: float) -> None:
     """Count a frame against the tracks that it did not show."""
-    missed = table["missed_s"] > 0
+    missed = np.ones(len(table), bool)
+    missed[found] = False
+    table["missed_s"] += missed * max(frame_s, 1e-6)
     table["evidence"] -= (missed & ~table["confirmed"]) * MISS_EVIDENCE * frame_s / INDEPENDENT_S
 
 
@@ -82,8 +88,12 @@ def alive(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:
     return (table["missed_s"] <= patience_s) & (blind_s <= settings.max_blind_s)
 
 
-def convincing(table: np.ndarray) -> np.ndarray:
-    return table["evidence"] >= CONFIRMING_EVIDENCE
+def convincing(track: np.void, has_vehicle_size: bool) -> bool:
+    """Return whether a track has earned its confirmation."""
+    width, height = track["box_mean"][2:, 0]
+    like_vehicle = has_vehicle_size and ASPECT_LIMITS[0] < width / height < ASPECT_LIMITS[1]
+    persists = like_vehicle and track["seen_s"] >= SIMULATION_PERSISTS_S
+    return track["evidence"] >= CONFIRMING_EVIDENCE and (persists or not track["simulation_only"])
 
 
 def worth_showing(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:

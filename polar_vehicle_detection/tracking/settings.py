@@ -25,7 +25,7 @@ class TrackerSettings(Settings):
         2.0, gt=0, le=60, description="How long a hidden vehicle keeps its id."
     )
     show_unseen_s: float = Field(
-        0.15, ge=0, le=60, description="How long a well-established track is output while missed."
+        0.09, ge=0, le=60, description="How long a well-established track is output while missed."
     )
     max_blind_s: float = Field(
         3.0, gt=0, le=60, description="How long tracks outlast a blind or silent camera."

@@ -10,16 +10,16 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import areas, intersections
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import NS_PER_S, Detections, Fix, Frame, Odometry, Track
-from polar_vehicle_detection.tracking import association, box_filter, edges, life
+from polar_vehicle_detection.tracking import association, box_filter, edges, ground, life
 from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
 from polar_vehicle_detection.tracking.paper_filter import PaperFilter
 from polar_vehicle_detection.tracking.result import TrackerResult, range_sigmas_m
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.step import Sightings, Step
+from polar_vehicle_detection.tracking.vehicle_filter import VehicleFilter
 
 __all__ = ["Tracker", "TrackerSettings"]
 
@@ -28,31 +28,34 @@ STALL_FRAMES = 3.0
 # Odometry that moves faster than this has been reset.
 MAX_PLATFORM_SPEED_MPS = 100.0
 HISTORY_FRAMES = 1000
-MIN_SHARE_IN_FRAME = 0.75
+# A moving region holds shadows and neighbours too, so its edges are this much noisier.
+FOREGROUND_ROUGHNESS = 4.0
 
 
 class Tracker:
     """Call `update` with each frame's detections, even if there are none, in order of time."""
 
-    def __init__(self, settings: TrackerSettings, static_platform: bool) -> None:
+    def __init__(self, settings: TrackerSettings, static_platform: bool, first_id: int = 1) -> None:
         self._settings, self._static = settings, static_platform
         self._paper = settings.method == "paper"
         self._boxes = box_filter.BoxFilter(static_platform)
-        self._space = PaperFilter(3 if settings.state == "space" else 2)
-        fields = life.FIELDS + box_filter.FIELDS + self._space.fields
+        self._space: PaperFilter | VehicleFilter = VehicleFilter(static_platform)
+        if self._paper:
+            self._space = PaperFilter(3 if settings.state == "space" else 2)
+        fields = [*life.FIELDS, *box_filter.FIELDS, *self._space.fields]
         self._table = np.zeros(0, np.dtype(fields, align=True))
         self._flow = BoxFlow()
         start = None
         if settings.latitude_deg is not None and settings.longitude_deg is not None:
             start = Fix(0, settings.latitude_deg, settings.longitude_deg, settings.altitude_m)
         self._geo = GeoReference(start, settings.heading_deg)
-        self._ids = itertools.count(1)
+        self.next_id = first_id
         self._history: dict[int, deque] = defaultdict(lambda: deque(maxlen=HISTORY_FRAMES))
         self._last: Detections | None = None
         self._stamp_ns = 0
         self._pose: np.ndarray | None = None
         self._frame_s = life.INDEPENDENT_S
-        self._frame_size = np.zeros(2)
+        self._border = edges.Border()
 
     def update(
         self,
@@ -121,6 +124,12 @@ class Tracker:
         else:
             table["located"] = False
 
+    def _within_frame(self, table: np.ndarray) -> np.ndarray:
+        """Cut the tracks' boxes to the frame, and return which have anything left."""
+        shapes = self._border.clip(box_filter.boxes_of(table)) @ box_filter.SHAPE_FROM_BOX
+        table["box_mean"][:, :, 0] = shapes
+        return (shapes[:, 2:] > 0).all(axis=1)
+
     def _keep(self, kept: np.ndarray) -> None:
         if not kept.all():
             for lost in self._table["id"][~kept].tolist():
@@ -131,22 +140,30 @@ class Tracker:
         """Give the boxes to tracks, old and new."""
         frame_s = min(step.interval_s, STALL_FRAMES * self._frame_s)
         self._frame_s += 0.2 * (frame_s - self._frame_s) * (frame_s > 0)
-        self._table["missed_s"] += frame_s
         boxes, scores, types, cues = _usable(detections)
-        self._note_frame_size(detections, step.camera, boxes)
+        self._border.observe(detections.image_size, step.camera.intrinsics, boxes)
+        self._keep(self._within_frame(self._table))
+        rows = np.empty(0, np.intp)
         if len(boxes):
             moving_only = np.array(["foreground_only" in names for names in cues])
             simulated = np.array(["simulation_only" in names for names in cues])
             strong = (scores >= self._settings.start_score) & ~moving_only
             rows, columns = self._match(boxes, strong)
             table = self._table
-            # Mere motion says that a vehicle is still there, but not that it is one.
-            scores = np.where(moving_only, np.minimum(scores, self._settings.start_score), scores)
-            life.note_found(table, rows, scores[columns], types[columns], frame_s, self._settings)
+            life.note_found(
+                table,
+                rows,
+                scores[columns],
+                types[columns],
+                moving_only[columns],
+                frame_s,
+                self._settings,
+            )
             table["simulation_only"][rows] &= simulated[columns] | ~strong[columns]
             if step.camera.intrinsics and len(rows):
-                self._space.update(table, self._sightings(rows, boxes[columns]), step)
-        life.note_missed(self._table, frame_s)
+                seen = self._sightings(rows, boxes[columns], moving_only[columns])
+                self._space.update(table, seen, step)
+        life.note_missed(self._table, rows, frame_s)
 
     def _match(self, boxes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the tracks that were found or born, and the indices of their boxes."""
@@ -161,24 +178,16 @@ class Tracker:
         new_rows = len(table) + np.arange(len(new))
         self._table = np.zeros(len(table) + len(new), table.dtype)
         self._table[: len(table)] = table
-        self._table["id"][new_rows] = [next(self._ids) for _ in new]
+        self._table["id"][new_rows] = self.next_id + np.arange(len(new))
+        self.next_id += len(new)
         self._table["simulation_only"][new_rows] = True
         self._boxes.start(self._table, new_rows, boxes[new])
         return np.concatenate([rows, new_rows]), np.concatenate([columns, new])
 
-    def _note_frame_size(self, detections: Detections, camera: Camera, boxes: np.ndarray) -> None:
-        lens = camera.intrinsics
-        size = detections.image_size or (lens and lens.size)
-        if size:
-            self._frame_size = np.array(size, float)
-        elif len(boxes):
-            # The frame is at least as large as the boxes reach.
-            least = (2 * lens.cx, 2 * lens.cy) if lens else (0, 0)
-            self._frame_size = np.max([self._frame_size, boxes[:, 2:].max(axis=0), least], axis=0)
-
-    def _sightings(self, rows: np.ndarray, boxes: np.ndarray) -> Sightings:
+    def _sightings(self, rows: np.ndarray, boxes: np.ndarray, rough: np.ndarray) -> Sightings:
         sizes = box_filter.sizes_of(boxes @ box_filter.SHAPE_FROM_BOX)
-        cut, covered = edges.cut_by_border(boxes, self._frame_size), edges.covered_by_nearer(boxes)
+        sizes[rough] *= FOREGROUND_ROUGHNESS
+        cut, covered = self._border.cuts(boxes), edges.covered_by_nearer(boxes)
         return Sightings(rows, boxes, self._boxes.noise * sizes, cut, covered)
 
     def _confirm(self, camera: Camera) -> tuple[tuple[int, Track], ...]:
@@ -187,15 +196,14 @@ class Tracker:
         rows = np.flatnonzero(~table["confirmed"] & (table["unseen_s"] == 0))
         if not len(rows):
             return ()
-        waiting = table[rows]
-        tracks = self._tracks(waiting, camera, self._pose)
         history: list[tuple[int, Track]] = []
-        for row, record, track in zip(rows, waiting, tracks, strict=True):
-            if life.convincing(record):
-                table["confirmed"][row] = True
-                history += self._history.pop(track.id, ())
-            else:
-                self._history[track.id].append((self._stamp_ns, track))
+        for row in rows:
+            track = table[row]
+            if life.convincing(track, self._paper or ground.could_stand_on_road(track)):
+                track["confirmed"] = True
+                history += self._history.pop(track["id"], ())
+        for waiting in self._tracks(table[rows[~table["confirmed"][rows]]], camera, self._pose):
+            self._history[waiting.id].append((self._stamp_ns, waiting))
         return tuple(history)
 
     def _result(
@@ -209,10 +217,12 @@ class Tracker:
         pose = None if odometry is None else odometry.pose
         shown = life.worth_showing(table, self._settings)
         if table["unseen_s"][shown].any():
-            boxes = box_filter.boxes_of(table)
-            inside = intersections(boxes, np.array([[0, 0, *self._frame_size]]))[:, 0]
-            least = np.where(table["missed_s"] > 0, MIN_SHARE_IN_FRAME, 0.0) * areas(boxes)
-            shown &= (inside > least) | (table["unseen_s"] == 0)
+            table = table[shown]
+            shown = self._within_frame(table)
+            # A vehicle that is missed at the border has most likely left.
+            shown &= (table["missed_s"] == 0) | ~self._border.cuts(box_filter.boxes_of(table)).any(
+                axis=1
+            )
         tracks = self._tracks(table if shown.all() else table[shown], camera, pose)
         camera_m = camera.base_from_optical[:3, 3]
         if limit_m := self._settings.max_range_m:

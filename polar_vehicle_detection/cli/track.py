@@ -1,0 +1,135 @@
+"""`pvd track`: the tracker on anyone's boxes."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FILE, overwrite_option
+from polar_vehicle_detection.errors import InputError
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.geometry.camera import Camera
+    from polar_vehicle_detection.io.poses import Poses
+    from polar_vehicle_detection.pipeline.rig import Rig
+
+logger = logging.getLogger(__name__)
+
+rig_option = click.option(
+    "--rig", "rig_file", required=True, type=EXISTING_FILE, help="The boxes are its first camera's."
+)
+size_option = click.option(
+    "--size",
+    type=click.IntRange(min=1),
+    nargs=2,
+    metavar="WIDTH HEIGHT",
+    help="The frames' size, if the rig's calibration does not give it.",
+)
+
+
+@click.command()
+@click.argument("detections", type=EXISTING_FILE)
+@rig_option
+@click.option("--out", required=True, type=NEW_FILE, help="The tracks, as CSV.")
+@click.option("--poses", type=EXISTING_FILE, help="The base frame's poses, in TUM format.")
+@click.option("--history", is_flag=True, help="Add each track's frames before it was confirmed.")
+@click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps.")
+@click.option("--geojson", type=NEW_FILE, help="Also write the tracks' paths on Earth.")
+@size_option
+@overwrite_option
+def command(
+    detections: Path,
+    rig_file: Path,
+    out: Path,
+    poses: Path | None,
+    history: bool,
+    smooth: bool,
+    geojson: Path | None,
+    size: tuple[int, int] | None,
+    overwrite: bool,
+) -> None:
+    """Track the boxes of a CSV file (frame,time_s,x1,y1,x2,y2,score), online."""
+    from dataclasses import replace
+
+    from tqdm import tqdm
+
+    from polar_vehicle_detection.io.geojson import write_geojson
+    from polar_vehicle_detection.io.outputs import claim_output
+    from polar_vehicle_detection.io.results import TracksWriter, read_detections
+    from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.tracking import offline
+    from polar_vehicle_detection.tracking.result import TrackerResult
+
+    rig = load_rig(rig_file)
+    static, camera = rig.platform == "static", primary_camera(rig, size)
+    if camera.intrinsics is None:
+        logger.warning("the rig has no camera_info or focal length, so tracks are 2D only")
+    if geojson and not (
+        camera.intrinsics and rig.tracker.latitude_deg is not None and (static or poses)
+    ):
+        raise InputError(
+            "--geojson needs intrinsics; the tracker's latitude_deg, longitude_deg and "
+            "heading_deg in the rig; and --poses unless the platform is static"
+        )
+    if poses and static:
+        raise InputError("--poses was given, but the rig's platform is static")
+    outputs = [path for path in (out, geojson) if path]
+    inputs = {path.resolve() for path in (detections, rig_file, poses) if path}
+    if len({path.resolve() for path in outputs} - inputs) < len(outputs):
+        raise InputError("each output needs a file of its own, which is not one of the inputs")
+    for path in outputs:
+        claim_output(path, overwrite)
+    frames = list(read_detections(detections, rig.cameras[rig.primary].rate_hz))
+    path_of_base = (
+        _covering_poses(poses, [found.stamp_ns for _, found in frames]) if poses else None
+    )
+
+    found = (
+        replace(found, image_size=size) for _, found in tqdm(frames, unit="frame", disable=None)
+    )
+    results: Iterable[TrackerResult] = offline.track_all(
+        rig.tracker, static, found, camera, path_of_base
+    )
+    if smooth or history:
+        results = (offline.smooth if smooth else offline.carry_back)(list(results))
+    if geojson:
+        results = list(results)
+        write_geojson(geojson, results)
+    ids: set[int] = set()
+    with TracksWriter(out) as writer:
+        for (frame, _), result in zip(frames, results, strict=True):
+            writer.write(frame, result)
+            ids.update(track.id for track in result.tracks)
+    click.echo(f"{len(ids)} tracks in {len(frames)} frames: {out}")
+
+
+def primary_camera(rig: "Rig", size: tuple[int, int] | None) -> "Camera":
+    """Return the first camera's geometry, with no frame to give its size."""
+    from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
+
+    settings = rig.cameras[rig.primary]
+    camera = load_camera(settings)
+    if size:
+        return camera_for_frame(settings, camera, None, size)
+    if camera.intrinsics is None and settings.focal_length_mm:
+        raise InputError("focal_length_mm needs the frames' size: pass --size WIDTH HEIGHT")
+    return camera
+
+
+def _covering_poses(path: Path, stamps_ns: list[int]) -> "Poses":
+    from polar_vehicle_detection.io.cells import seconds_text
+    from polar_vehicle_detection.io.poses import read_poses
+
+    poses = read_poses(path)
+    uncovered = [stamp_ns for stamp_ns in stamps_ns if poses.at(stamp_ns) is None]
+    if uncovered:
+        message = (
+            f"{path} runs from {poses.span()}, and has no pose for {len(uncovered)} of "
+            f"{len(stamps_ns)} frames, the first at {seconds_text(uncovered[0])} s"
+        )
+        if len(uncovered) == len(stamps_ns):
+            raise InputError(f"{message}; poses and detections must share a clock")
+        logger.warning("%s; velocities there are relative", message)
+    return poses

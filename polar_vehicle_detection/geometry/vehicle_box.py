@@ -1,0 +1,87 @@
+"""The box that a vehicle fills in the picture, with its derivatives.
+
+A vehicle is a body with a smaller roof, so a raised camera's box includes the roof that it sees.
+Lengths are in units of the vehicle's own height. A `vehicle` is (x, y, z, length, width, heading):
+its footprint's centre is (x, y, z) from the camera, along the base frame's axes. Boxes lie on the
+optical frame's plane z = 1.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+# Heights of the three outlines; the last is the roof's.
+LEVELS = (0.0, 0.6, 1.0)
+# A vehicle that is passing the camera has corners behind it.
+MIN_DEPTH = 0.1
+HEADINGS = 36
+
+
+@njit(cache=True)
+def outline(
+    vehicle: np.ndarray, roof: float, turn: np.ndarray, box: np.ndarray, slopes: np.ndarray
+) -> None:
+    """Fill `box` (4) and its derivatives `slopes` (4, 6).
+
+    `roof` is the roof's share of the length, and `turn` rotates from base to optical axes.
+    """
+    cos, sin = math.cos(vehicle[5]), math.sin(vehicle[5])
+    for corner in range(12):
+        along, across = (corner & 1) - 0.5, (corner >> 1 & 1) - 0.5
+        if corner >= 8:
+            along, across = along * roof, across * (0.5 + roof / 2)
+        dx = along * vehicle[3] * cos - across * vehicle[4] * sin
+        dy = along * vehicle[3] * sin + across * vehicle[4] * cos
+        x, y, z = vehicle[0] + dx, vehicle[1] + dy, vehicle[2] + LEVELS[corner >> 2]
+        depth = max(turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z, MIN_DEPTH)
+        for edge in range(4):
+            axis = edge & 1
+            value = (turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2] * z) / depth
+            if corner == 0 or (value < box[edge] if edge < 2 else value > box[edge]):
+                box[edge] = value
+                for k in range(3):
+                    slopes[edge, k] = (turn[axis, k] - value * turn[2, k]) / depth
+                by_x, by_y = slopes[edge, 0], slopes[edge, 1]
+                slopes[edge, 3] = along * (by_x * cos + by_y * sin)
+                slopes[edge, 4] = across * (by_y * cos - by_x * sin)
+                slopes[edge, 5] = by_y * dx - by_x * dy
+
+
+@njit(cache=True)
+def outlines(
+    vehicles: np.ndarray, roofs: np.ndarray, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (N, 4) boxes of (N, 6) vehicles, and their (N, 4, 6) derivatives."""
+    boxes, slopes = np.empty((len(vehicles), 4)), np.empty((len(vehicles), 4, 6))
+    for row in range(len(vehicles)):
+        outline(vehicles[row], roofs[row], turn, boxes[row], slopes[row])
+    return boxes, slopes
+
+
+@njit(cache=True)
+def fit_headings(
+    box: np.ndarray, length: float, width: float, roof: float, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Place a vehicle on the box's centre and height, at headings from -90 to 90 degrees.
+
+    Return the (HEADINGS, 6) vehicles and the log of how much too wide each one's box is.
+    """
+    vehicles, misfits = np.empty((HEADINGS, 6)), np.empty(HEADINGS)
+    fitted, slopes = np.empty(4), np.empty((4, 6))
+    for row in range(HEADINGS):
+        vehicle = vehicles[row]
+        vehicle[3], vehicle[4], vehicle[5] = length, width, math.pi * (row / HEADINGS - 0.5)
+        right, down = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+        depth = 1 / (box[3] - box[1]) + length / 2
+        for _ in range(8):
+            for k in range(3):
+                vehicle[k] = (turn[0, k] * right + turn[1, k] * down + turn[2, k]) * depth
+            vehicle[2] -= 0.5
+            outline(vehicle, roof, turn, fitted, slopes)
+            right += 0.4 * (box[0] + box[2] - fitted[0] - fitted[2])
+            down += 0.4 * (box[1] + box[3] - fitted[1] - fitted[3])
+            ratio = (fitted[3] - fitted[1]) / (box[3] - box[1])
+            depth = max(depth * min(max(ratio, 0.5), 2.0) ** 0.7, 0.6 * length)
+        misfits[row] = math.log((fitted[2] - fitted[0]) / (box[2] - box[0]))
+    return vehicles, misfits
