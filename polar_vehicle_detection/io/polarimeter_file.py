@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,11 @@ VERSION = 1
 MIN_MODULATION = 0.01
 
 
+def open_archive(path: Any) -> np.lib.npyio.NpzFile:
+    """Open an .npz file. `np.load` would take any other kind of file for a pickle, and say so."""
+    return np.lib.npyio.NpzFile(path)
+
+
 def write_polarimeter_calibration(path: Path, calibration: PolarimeterCalibration) -> None:
     with path.open("wb") as file:
         np.savez_compressed(file, version=VERSION, **asdict(calibration))
@@ -22,7 +28,7 @@ def write_polarimeter_calibration(path: Path, calibration: PolarimeterCalibratio
 
 def read_polarimeter_calibration(path: Path) -> PolarimeterCalibration:
     try:
-        with np.lib.npyio.NpzFile(path) as arrays:
+        with open_archive(path) as arrays:
             version = int(arrays["version"])
             if version > VERSION:
                 raise InputError(f"its version {version} needs a newer release")

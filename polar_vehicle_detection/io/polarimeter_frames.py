@@ -13,6 +13,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bad_frames import BadFrames
 from polar_vehicle_detection.io.frames import Frames, _ImageFiles, open_frames
 from polar_vehicle_detection.io.images import checked_pixels
+from polar_vehicle_detection.io.polarimeter_file import open_archive
 from polar_vehicle_detection.io.tiff_stacks import count_pages, read_pages
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
 from polar_vehicle_detection.polarimetry.settings import Format
@@ -78,7 +79,7 @@ class _ChannelFiles(_ImageFiles):
 def _read_channels(path: Path, names: list[str]) -> np.ndarray:
     suffix, count = path.suffix.lower(), len(names)
     if suffix == ".npz":
-        with np.lib.npyio.NpzFile(path) as arrays:
+        with open_archive(path) as arrays:
             keys = {key.lower(): key for key in arrays.files}
             if not set(names) <= set(keys):
                 raise InputError(f"it has the arrays {arrays.files}, but needs {names}")

@@ -1,6 +1,7 @@
 """How the kernels are compiled, and the sampling that their statistics share."""
 
 from functools import lru_cache
+from typing import Any
 
 import numba
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 # Without Python's check for division by zero, the loops can be vectorised.
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
-F = np.float32  # a bare literal would widen a loop to float64 and halve its speed
+F: Any = np.float32  # a bare literal would widen a loop to float64 and halve its speed
 MAD_TO_SIGMA = 1.4826
 SAMPLES = 1024
 

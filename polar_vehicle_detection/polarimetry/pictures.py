@@ -54,7 +54,7 @@ def _angle(q: np.ndarray, u: np.ndarray, out: np.ndarray) -> None:
 
 
 def _planes(*planes: np.ndarray) -> list[np.ndarray]:
-    return [np.require(plane, F, "CW") for plane in planes]
+    return [np.require(plane, F, ["C", "W"]) for plane in planes]
 
 
 def dolp(stokes: StokesFrame) -> np.ndarray:
@@ -65,7 +65,7 @@ def dolp(stokes: StokesFrame) -> np.ndarray:
     """
     i, q, u, noise = _planes(stokes.i, stokes.q, stokes.u, stokes.noise)
     out = np.empty_like(i)
-    _degree(i, q, u, np.require(stokes.valid, bool, "CW"), noise, out)
+    _degree(i, q, u, np.require(stokes.valid, bool, ["C", "W"]), noise, out)
     return out
 
 
