@@ -84,6 +84,13 @@ class Hypothesis:
         """Return the marked pixels, at full resolution."""
         return self.full_confidence() >= MARKED
 
+    def mask_of(self, cue: str) -> np.ndarray:
+        """Fused only: return the pixels that one of the cues marks, at full resolution."""
+        if self.support is None or cue not in self.live_cues:
+            return np.zeros(self.image_size[::-1], bool)
+        marks = self.support >> self.live_cues.index(cue) & 1
+        return cv2.resize(marks, self.image_size) > 0
+
 
 @dataclass(frozen=True)
 class Detections:

@@ -21,9 +21,14 @@ VERBS = [
     "detect",
     "live",
     "run",
+    "train",
     "evaluate",
     "simulate",
 ]
+EXTRAS = {
+    **dict.fromkeys(("torch", "timm", "onnx"), "`pip install torch timm onnx`"),
+    "trackeval": "`pip install tabulate && pip install --no-deps trackeval`",
+}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -44,3 +49,7 @@ def main() -> None:
         pvd(prog_name="pvd")
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        sys.exit(f"Error: this needs {error.name}, which is optional: {EXTRAS[error.name]}")

@@ -10,3 +10,6 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
+rig_option = click.option(
+    "--rig", "rig_path", required=True, type=EXISTING_FILE, help="The rig file."
+)

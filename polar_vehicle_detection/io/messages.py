@@ -42,8 +42,9 @@ class Picture:
         return NAMED_ENCODINGS.get(name, name)
 
 
-def time_fields(stamp_ns: int) -> Fields:
-    return dict(zip(("sec", "nanosec"), divmod(stamp_ns, NS_PER_S), strict=True))
+def header_fields(stamp_ns: int, frame_id: str) -> Fields:
+    sec, nanosec = divmod(int(stamp_ns), NS_PER_S)
+    return {"stamp": {"sec": sec, "nanosec": nanosec}, "frame_id": frame_id}
 
 
 def xyz(values: Iterable[float]) -> Fields:
@@ -154,7 +155,9 @@ def _track(track: Track) -> Fields:
             "range_sigma": float(track.range_sigma_m or 0),
         }
     if track.geographic is not None:
-        place = zip(("latitude", "longitude", "altitude"), map(float, track.geographic), strict=True)
+        place = zip(
+            ("latitude", "longitude", "altitude"), map(float, track.geographic), strict=True
+        )
         fields |= {"has_geographic": True, **dict(place)}
     return fields
 
@@ -186,11 +189,14 @@ _MESSAGES: dict[type, tuple[str, Callable[[Any, Fields], Fields | Picture]]] = {
 }
 
 
+def _entry(kind: type) -> tuple[str, Callable[[Any, Fields], Fields | Picture]]:
+    return next(_MESSAGES[base] for base in kind.__mro__ if base in _MESSAGES)
+
+
 def message_type(kind: type) -> str:
     """Return the name of the message that carries a class of stamped data."""
-    return _MESSAGES[kind][0]
+    return _entry(kind)[0]
 
 
 def message_fields(item: Any, frame_id: str) -> Fields | Picture:
-    header = {"stamp": time_fields(int(item.stamp_ns)), "frame_id": frame_id}
-    return _MESSAGES[type(item)][1](item, header)
+    return _entry(type(item))[1](item, header_fields(item.stamp_ns, frame_id))

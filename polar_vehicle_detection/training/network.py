@@ -9,10 +9,10 @@ from torch import nn
 from torch.nn import functional
 
 from polar_vehicle_detection.recognition.contrast import SCALES_PX
+from polar_vehicle_detection.recognition.detector import STRIDE_PX
 from polar_vehicle_detection.training.crops import Example
 
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
-STRIDE_PX = 8
 WIDTH = 64
 
 

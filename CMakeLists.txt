@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.16)
+project(polar_vehicle_detection)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(sensor_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+file(GLOB messages RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS msg/*.msg)
+rosidl_generate_interfaces(${PROJECT_NAME} ${messages}
+  DEPENDENCIES geometry_msgs sensor_msgs std_msgs)
+
+# ament_python_install_package would collide with the generated package of the same name.
+set(python_package ${PYTHON_INSTALL_DIR}/${PROJECT_NAME})
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_package}
+  PATTERN __pycache__ EXCLUDE
+  REGEX "/${PROJECT_NAME}/share(/|$)" EXCLUDE)
+install(DIRECTORY config msg DESTINATION ${python_package}/share)
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+foreach(node stokes polar_hypotheses thermal_hypotheses motion_hypotheses foreground fusion
+    recognition tracker display pipeline replay recorder)
+  install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
+endforeach()
+install(PROGRAMS scripts/pvd DESTINATION bin)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(pytest test TIMEOUT 900)
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,21 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Where the set-up links the messages' libraries.
+export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+
+.PHONY: setup demo test
+
+setup: .venv/ready
+
+.venv/ready: scripts/set_up.py setup.py CMakeLists.txt $(wildcard requirements/*.txt msg/*.msg)
+	$(PYTHON) scripts/set_up.py
+	touch $@
+
+demo: setup
+	$(BIN)/pvd demo
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2

@@ -1,0 +1,31 @@
+"""`pvd live`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option, rig_option
+
+
+@click.command()
+@click.argument("inputs", nargs=-1)
+@rig_option
+@click.option("--out", type=NEW_FOLDER, help="Save the results here, as `pvd run` does.")
+@click.option("--namespace", default="", help="The ROS namespace of all nodes.")
+@click.option("--single-process", is_flag=True, help="Run all stages in one process.")
+@click.option("--use-sim-time", is_flag=True, help="Take the time from /clock.")
+@click.option("--rviz", is_flag=True, help="Start rviz too.")
+@click.option("--rate", default=1.0, help="Replay at this multiple of real speed.")
+@click.option("--loop", is_flag=True, help="Replay again and again.")
+@click.option("--lockstep", is_flag=True, help="Slow the replay as needed to drop no frame.")
+@overwrite_option
+def command(inputs: tuple[str, ...], rig_path: Path, namespace: str, **options: Any) -> None:
+    """Start the rig's ROS nodes, until Ctrl-C.
+
+    With INPUTS, as for `pvd run`, they are replayed as the cameras, and the nodes stop at the end.
+    """
+    from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+    from polar_vehicle_detection.pipeline.supervisor import supervise
+
+    supervise(plan_processes(Options(rig_path, sources=inputs, **options)), namespace)

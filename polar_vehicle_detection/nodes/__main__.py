@@ -1,0 +1,55 @@
+"""Run a node: `python -m polar_vehicle_detection.nodes NAME --ros-args -p rig:=FILE`."""
+
+import os
+import signal
+import sys
+import threading
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline.transport import transport_environment
+
+SIGNAL_CHECK_S = 0.1
+
+
+def main(name: str) -> None:
+    finished = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: finished.set())
+    os.environ.update(transport_environment())
+    try:
+        _run(name, finished)
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {name}: {error}")
+
+
+def _run(name: str, finished: threading.Event) -> None:
+    # Imported after the signal handlers are in place, as this takes seconds.
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    from polar_vehicle_detection.nodes.recorder import RecorderNode
+    from polar_vehicle_detection.nodes.replay import ReplayNode
+    from polar_vehicle_detection.nodes.stage_node import StageNode
+
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = {"replay": ReplayNode, "recorder": RecorderNode}.get(name, StageNode)(name, finished)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not finished.is_set():
+                executor.spin_once(SIGNAL_CHECK_S)
+        finally:
+            finished.set()
+            node.close()
+            executor.shutdown()
+            node.destroy_node()
+        if node.failure:
+            raise node.failure
+    finally:
+        rclpy.shutdown()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,165 @@
+"""Between stamped data and rclpy's messages. Every Image goes through cv_bridge."""
+
+import array
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from cv_bridge import CvBridge, CvBridgeError
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.messages import (
+    Fields,
+    Picture,
+    header_fields,
+    message_fields,
+    message_type,
+)
+from polar_vehicle_detection.io.standard_messages import (
+    DECODERS,
+    IMAGE,
+    frame_pixels,
+    packed_rows,
+    stamp_of,
+)
+from polar_vehicle_detection.stamped import (
+    VEHICLE_TYPES,
+    Detections,
+    Frame,
+    Hypothesis,
+    Markers,
+    StokesFrame,
+    Track,
+    Tracks,
+)
+
+_bridge = CvBridge()
+
+
+@cache
+def message_class(name: str) -> Any:
+    package, *_, short_name = name.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), short_name)
+
+
+def to_message(item: Any, frame_id: str) -> Any:
+    return _build(message_type(type(item)), message_fields(item, frame_id))
+
+
+def to_compressed_message(frame: Frame, frame_id: str) -> Any:
+    """As PNG, which loses nothing."""
+    message = _bridge.cv2_to_compressed_imgmsg(frame.pixels, "png")
+    message.header = _build("std_msgs/Header", header_fields(frame.stamp_ns, frame_id))
+    return message
+
+
+def _build(name: str, fields: Fields | Picture) -> Any:
+    if isinstance(fields, Picture):
+        image = _bridge.cv2_to_imgmsg(fields.pixels, fields.encoding)
+        image.header = _build("std_msgs/Header", fields.header)
+        return image
+    message = message_class(name)()
+    types = message.get_fields_and_field_types()
+    for key, value in fields.items():
+        member = types[key].removeprefix("sequence<").removesuffix(">")
+        if "/" in member:
+            is_list = isinstance(value, list)
+            value = [_build(member, one) for one in value] if is_list else _build(member, value)
+        setattr(message, key, value)
+    return message
+
+
+def _pixels(image: Any, topic: str) -> np.ndarray:
+    rows = packed_rows(image, topic)
+    if image.step != rows.shape[1]:
+        # Some releases of cv_bridge misread padded rows.
+        image.data, image.step = array.array("B", rows.tobytes()), rows.shape[1]
+    try:
+        return frame_pixels(_bridge.imgmsg_to_cv2(image), image.encoding)
+    except CvBridgeError as error:
+        raise InputError(f"{topic}: {error}") from None
+
+
+def _boxes(boxes: Any) -> np.ndarray:
+    return np.array([[box.x1, box.y1, box.x2, box.y2] for box in boxes]).reshape(-1, 4)
+
+
+def _vector(message: Any) -> np.ndarray:
+    return np.array([message.x, message.y, message.z])
+
+
+def _stokes(message: Any, topic: str) -> StokesFrame:
+    i, q, u, valid, noise = (
+        _pixels(getattr(message, name), topic) for name in ("i", "q", "u", "valid", "noise")
+    )
+    return StokesFrame(stamp_of(message), i, q, u, valid > 0, noise)
+
+
+def _hypothesis(message: Any, topic: str) -> Hypothesis:
+    return Hypothesis(
+        stamp_of(message),
+        message.cue,
+        (message.image_width, message.image_height),
+        _pixels(message.confidence, topic),
+        _boxes(message.regions),
+        np.array(message.region_scores),
+        message.trust,
+        "" if message.alive else message.blind_reason or "it gives no reason",
+        tuple(message.live_cues),
+        _pixels(message.support, topic) if message.support.width else None,
+    )
+
+
+def _detections(message: Any, _: str) -> Detections:
+    found = message.detections
+    return Detections(
+        stamp_of(message),
+        (message.image_width, message.image_height),
+        _boxes(one.box for one in found),
+        np.array([one.score for one in found]),
+        np.array([one.type_probabilities for one in found]).reshape(-1, len(VEHICLE_TYPES)),
+        tuple(tuple(one.supporting_cues) for one in found),
+        tuple(message.live_cues),
+        message.blind,
+    )
+
+
+def _track(message: Any) -> Track:
+    place: dict[str, Any] = {}
+    if message.has_position:
+        place = {
+            "position_m": _vector(message.position),
+            "velocity_mps": _vector(message.velocity),
+            "covariance": np.reshape(message.covariance, (6, 6)),
+            "size_m": _vector(message.size),
+            "heading_rad": message.heading,
+            "range_sigma_m": message.range_sigma,
+        }
+    if message.has_geographic:
+        place["geographic"] = (message.latitude, message.longitude, message.altitude)
+    box, probabilities = _boxes([message.box])[0], np.array(message.type_probabilities)
+    return Track(message.id, box, message.score, probabilities, message.seconds_unseen, **place)
+
+
+def _tracks(message: Any, _: str) -> Tracks:
+    return Tracks(
+        stamp_of(message),
+        tuple(map(_track, message.tracks)),
+        message.velocity_over_ground,
+        tuple(message.live_cues),
+        message.blind,
+    )
+
+
+READERS: dict[str, Callable[[Any, str], Any]] = {
+    **DECODERS,  # type: ignore[dict-item]
+    IMAGE: lambda image, topic: Frame(stamp_of(image), _pixels(image, topic)),
+    message_type(StokesFrame): _stokes,
+    message_type(Hypothesis): _hypothesis,
+    message_type(Detections): _detections,
+    message_type(Tracks): _tracks,
+    # Only their time is ever needed.
+    message_type(Markers): lambda message, _: Markers(stamp_of(message.markers[0]), ()),
+}

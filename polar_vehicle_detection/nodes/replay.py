@@ -1,0 +1,175 @@
+"""The node that plays a folder, a video or a bag as the rig's cameras."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+from tqdm import tqdm
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
+from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
+from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
+from polar_vehicle_detection.pipeline.recording import Recording, split_sources
+from polar_vehicle_detection.stamped import NS_PER_S, Frame
+
+logger = logging.getLogger(__name__)
+
+POLL_S = 0.002
+START_PATIENCE_S = 120.0
+# Time for nodes that have appeared to find one another, and for the last results to arrive.
+SETTLE_S = 1.0
+
+
+class ReplayNode(RigNode):
+    def __init__(self, name: str, finished: threading.Event) -> None:
+        super().__init__(name, finished)
+        sources = self.fixed_parameter("input", "", "A bag, or CAMERA=PATH for each camera.")
+        self._rate = self.fixed_parameter("rate", 1.0, "Speed, as a multiple of real time.")
+        self._loop = self.fixed_parameter("loop", False, "Play it again and again.")
+        self._lockstep = self.fixed_parameter(
+            "lockstep",
+            False,
+            "Hold each frame until the one before it is done, so none is dropped.",
+        )
+        self._wait_for_graph = self.fixed_parameter(
+            "wait_for_graph", False, "Start when all of the rig's stages are ready."
+        )
+        self._wait_for_recorder = self.fixed_parameter(
+            "wait_for_recorder", False, "Also wait until something reads the overlay."
+        )
+        with_clock = self.fixed_parameter("clock", True, "Publish /clock.")
+        if not (isinstance(self._rate, int | float) and self._rate > 0):
+            raise InputError(f"`rate` should be a number above 0, not {self._rate}")
+        self._recording = Recording(split_sources(sources), self.rig)
+        self._lenses = {
+            topics.raw(camera): (camera, load_camera(settings))
+            for camera, settings in self.rig.cameras.items()
+            if topics.camera_info(camera) not in self._recording.topics
+        }
+        self._writers = {
+            topic: self.writer(topic, source.frame_id)
+            for topic, source in self.inputs.items()
+            if topic in self._recording.topics or topics.kind_of(topic) is Calibration
+        }
+        self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None
+        self._follow_answers()
+        self._player = threading.Thread(target=self._play, daemon=True)
+        self._player.start()
+
+    def close(self) -> None:
+        self._player.join()
+
+    def _follow_answers(self) -> None:
+        """A frame is done when the last stages that read its camera have answered with its stamp."""
+        self._last_stages = {topics.raw(self.rig.primary): [topics.MARKERS]}
+        for cue, camera in cue_cameras(self.rig).items():
+            if camera != self.rig.primary:
+                self._last_stages.setdefault(topics.raw(camera), []).append(topics.hypotheses(cue))
+        self._asked_ns: dict[str, int] = {}
+        self._answered_ns: dict[str, int] = {}
+        if self._lockstep:
+            for answers in self._last_stages.values():
+                for topic in answers:
+                    self.read(topic, lambda t, item: self._answered_ns.update({t: item.stamp_ns}))
+
+    def _play(self) -> None:
+        try:
+            if self._wait_for_graph or self._lockstep:
+                self._await_graph()
+            self.finished.wait(SETTLE_S)
+            while self._play_once() and self._loop:
+                pass
+            self.finished.wait(SETTLE_S)
+        except Exception as error:  # It is raised again by the main thread.
+            self.failure = error
+        self.finished.set()
+
+    def _await_graph(self) -> None:
+        outputs = [topic for stage in stages(self.rig) for topic in stage.outputs]
+
+        def missing() -> list[str]:
+            resolve = self.resolve_topic_name
+            absent = [f"publishes {t}" for t in outputs if not self.count_publishers(resolve(t))]
+            if self._wait_for_recorder and not self.count_subscribers(resolve(topics.OVERLAY)):
+                absent.append(f"reads {topics.OVERLAY}")
+            return absent
+
+        if not self._wait(lambda: not missing(), START_PATIENCE_S, poll_s=0.1):
+            raise InputError(f"no node {missing()[0]}; is the rig's graph running?")
+
+    def _play_once(self) -> bool:
+        """Return whether the recording was played to its end."""
+        primary = topics.raw(self.rig.primary)
+        now_ns, due_s, interval_s = None, time.monotonic(), 0.0
+        with tqdm(total=self._recording.frame_count, unit="frame", disable=None) as progress:
+            for topic, item in self._recording:
+                time_ns = self._recording.time_ns(topic, item)
+                if now_ns is None and topic == primary:
+                    now_ns = time_ns
+                # The primary camera keeps the time; a topic on another clock does not upset it.
+                if now_ns is not None and (
+                    topic == primary or 0 <= time_ns - now_ns < CLOCK_FAULT_NS
+                ):
+                    step_s = max(time_ns - now_ns, 0) / NS_PER_S / self._rate
+                    now_ns, interval_s = time_ns, step_s or interval_s
+                    # After a delay, go on from the present: a burst would only be dropped.
+                    due_s = max(due_s + step_s, time.monotonic() - step_s / 2)
+                    self.finished.wait(due_s - time.monotonic())
+                    if self._clock_publisher and now_ns >= 0:
+                        self._clock_publisher.publish(
+                            Clock(clock=Time(nanoseconds=now_ns).to_msg())
+                        )
+                self._await_answers(topic)
+                if self.finished.is_set():
+                    return False
+                self._publish(topic, item, time_ns)
+                progress.update(topic == primary)
+        self._await_answers(primary)
+        return not self.finished.wait(interval_s)
+
+    def _publish(self, topic: str, item: Any, time_ns: int) -> None:
+        if isinstance(item, Frame):
+            if not item.pixels.size:
+                return
+            if topic in self._lenses:
+                self._publish_lens(*self._lenses[topic], item)
+            self._asked_ns[topic] = time_ns
+        self._writers[topic].write(item)
+
+    def _publish_lens(self, camera: str, from_files: Any, frame: Frame) -> None:
+        settings = self.rig.cameras[camera]
+        lens = from_files.intrinsics
+        if lens is None or lens.size is None:
+            size = (frame.size[0], frame.size[1] - sum(settings.cut_rows))
+            lens = camera_for_frame(settings, from_files, None, size).intrinsics
+        self._writers[topics.camera_info(camera)].write(Calibration(frame.stamp_ns, lens))
+
+    def _await_answers(self, topic: str) -> None:
+        if self._lockstep and topic in self._asked_ns:
+            asked_ns, answers = self._asked_ns.pop(topic), self._last_stages.get(topic, [])
+
+            def answered() -> bool:
+                return all(self._answered_ns.get(answer) == asked_ns for answer in answers)
+
+            if not self._wait(answered, 2 * self.rig.silence_s):
+                logger.warning(
+                    "the frame of %s at %.3f s got no answer", topic, asked_ns / NS_PER_S
+                )
+
+    def _wait(
+        self, condition: Callable[[], bool], patience_s: float, poll_s: float = POLL_S
+    ) -> bool:
+        """Return False if patience ran out."""
+        deadline_s = time.monotonic() + patience_s
+        while not condition() and not self.finished.wait(poll_s):
+            if time.monotonic() > deadline_s:
+                return False
+        return True

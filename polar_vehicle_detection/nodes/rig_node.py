@@ -1,0 +1,126 @@
+"""What every node shares: its rig, and topics that carry stamped data."""
+
+import logging
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.messages import message_type
+from polar_vehicle_detection.io.standard_messages import COMPRESSED_IMAGE, stamp_of
+from polar_vehicle_detection.nodes.conversions import (
+    READERS,
+    message_class,
+    to_compressed_message,
+    to_message,
+)
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.rig import load_rig
+from polar_vehicle_detection.resources import PACKAGE
+from polar_vehicle_detection.stamped import Frame
+
+logger = logging.getLogger(__name__)
+
+QUEUE_DEPTH = 5
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._log = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each line that logs.
+        if record.levelno >= logging.ERROR:
+            self._log.error(self.format(record))
+        else:
+            self._log.warning(self.format(record))
+
+
+class RigNode(Node):
+    """`finished` ends the process; it is set by a signal, or by the node itself."""
+
+    def __init__(self, name: str, finished: threading.Event) -> None:
+        super().__init__(name)
+        self.finished = finished
+        self.failure: Exception | None = None
+        logging.getLogger(PACKAGE).addHandler(_ToRosLog(self))
+        path = self.fixed_parameter("rig", "", "The rig file.")
+        if not path:
+            raise InputError("give the rig file, with `--ros-args -p rig:=FILE`")
+        platform = self.fixed_parameter(
+            "platform", "", "`moving` or `static`, if the rig has none."
+        )
+        self.rig_path = Path(path)
+        self.rig = load_rig(self.rig_path, platform)
+        self.inputs = topics.inputs(self.rig)
+        self.unreadable: dict[str, str] = {}  # the fault of each topic whose last message was bad
+        self._complained: set[str] = set()
+
+    def fixed_parameter(self, name: str, default: Any, description: str) -> Any:
+        descriptor = ParameterDescriptor(
+            description=description, read_only=True, dynamic_typing=isinstance(default, float)
+        )
+        return self.declare_parameter(name, default, descriptor).value
+
+    def ros_name(self, topic: str) -> str:
+        return self.inputs[topic].ros_name if topic in self.inputs else topic
+
+    def message_type(self, topic: str) -> str:
+        is_compressed = self.ros_name(topic).endswith(topics.COMPRESSED)
+        return COMPRESSED_IMAGE if is_compressed else message_type(topics.kind_of(topic))
+
+    def read(
+        self, topic: str, deliver: Callable[[str, Any], None], depth: int = QUEUE_DEPTH
+    ) -> None:
+        """Subscribe. A bad image is delivered with no pixels, and other bad messages not at all."""
+        name, is_image = self.message_type(topic), topics.kind_of(topic) is Frame
+
+        def on_message(message: Any) -> None:
+            try:
+                item = READERS[name](message, subscription.topic_name)
+                self.unreadable.pop(topic, None)
+            except InputError as error:
+                self.unreadable[topic] = str(error)
+                if topic not in self._complained:
+                    self._complained.add(topic)
+                    logger.error("%s; such messages are dropped", error)
+                item = Frame(stamp_of(message), np.empty((0, 0), np.uint8)) if is_image else None
+            if item is not None:
+                deliver(topic, item)
+
+        qos = QoSProfile(depth=depth)
+        if is_image or topic in self.inputs:
+            # Sensor-data QoS, which matches reliable and best-effort publishers alike.
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        subscription = self.create_subscription(
+            message_class(name), self.ros_name(topic), on_message, qos
+        )
+
+    def writer(self, topic: str, frame_id: str) -> "Writer":
+        name = self.message_type(topic)
+        publisher = self.create_publisher(message_class(name), self.ros_name(topic), QUEUE_DEPTH)
+        return Writer(publisher, frame_id, name == COMPRESSED_IMAGE)
+
+    def close(self) -> None:
+        """Finish what is under way, before ROS shuts down."""
+
+
+class Writer:
+    def __init__(self, publisher: Any, frame_id: str, compressed: bool) -> None:
+        self._publisher, self._frame_id, self._compressed = publisher, frame_id, compressed
+
+    @property
+    def is_read(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
+    def write(self, item: Any) -> None:
+        if self.is_read:
+            convert = to_compressed_message if self._compressed else to_message
+            self._publisher.publish(convert(item, self._frame_id))

@@ -1,0 +1,84 @@
+"""The node that runs one stage, or all of them in one process."""
+
+import threading
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.clock import Clock, ClockType
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.nodes.diagnostics import StageHealth
+from polar_vehicle_detection.nodes.parameters import declare_settings, follow_changes
+from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.graph import stages
+from polar_vehicle_detection.pipeline.intake import Intake
+from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.pipeline.processes import ALL_STAGES
+from polar_vehicle_detection.pipeline.runner import Runner
+from polar_vehicle_detection.stamped import Tracks
+
+REPORT_PERIOD_S = 1.0
+
+
+class StageNode(RigNode):
+    """Stages of one node pass their items by reference. Topics that nobody reads are not made."""
+
+    def __init__(self, name: str, finished: threading.Event) -> None:
+        super().__init__(name, finished)
+        names = [stage.name for stage in stages(self.rig)]
+        if name not in (*names, ALL_STAGES):
+            raise InputError(f"this rig has no `{name}` stage, only {', '.join(names)}")
+        prefixes = {one: f"{one}." for one in names} if name == ALL_STAGES else {name: ""}
+        for section, prefix in prefixes.items():
+            declare_settings(self, section, prefix)
+        runners = [Runner(stage, self.rig) for stage in stages(self.rig) if stage.name in prefixes]
+        for runner in runners:
+            follow_changes(self, runner, prefixes[runner.stage.name])
+
+        self._intake = Intake(self.rig)
+        self._stages = [
+            LiveStage(r, self.rig.silence_s, self._is_read, self._emit) for r in runners
+        ]
+        self._health = [StageHealth(self, stage) for stage in self._stages]
+        outputs = {topic: frame for r in runners for topic, frame in r.stage.outputs.items()}
+        # Companions first, so that what arrives together is there when the lead is.
+        read = [topic for r in runners for topic in r.stage.companions]
+        for topic in dict.fromkeys(read + [runner.stage.lead for runner in runners]):
+            if topic not in outputs:
+                self.read(topic, self._deliver)
+        # Publishers last: the replay node takes them as the sign that this node is ready.
+        self._writers = {topic: self.writer(topic, frame) for topic, frame in outputs.items()}
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # Silence is a matter of wall time, also when /clock stops with the cameras.
+        self.create_timer(
+            REPORT_PERIOD_S, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
+
+    def close(self) -> None:
+        for stage in self._stages:
+            stage.stop()
+
+    def _is_read(self, topic: str) -> bool:
+        return any(s.runner.reads(topic) for s in self._stages) or self._writers[topic].is_read
+
+    def _emit(self, topic: str, item: Any) -> None:
+        self._deliver(topic, item)
+        self._writers[topic].write(item)
+
+    def _deliver(self, topic: str, item: Any) -> None:
+        if (item := self._intake.admit(topic, item)) is not None:
+            for stage in self._stages:
+                if stage.runner.reads(topic):
+                    stage.push(topic, item)
+
+    def _report(self) -> None:
+        report = DiagnosticArray(status=[health.status() for health in self._health])
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
+        for stage in self._stages:
+            if topics.TRACKS in stage.runner.stage.outputs and (stage.is_starved or stage.fault):
+                # Those who read the tracks must not take silence for an empty road.
+                self._writers[topics.TRACKS].write(
+                    Tracks(stage.last_stamp_ns, (), False, blind=True)
+                )

@@ -1,0 +1,101 @@
+"""What happens to a camera's frames before any stage sees them."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.stamped import NS_PER_S, Frame
+
+logger = logging.getLogger(__name__)
+
+# A new frame size is a corrupt frame until this many have it.
+FRAMES_TO_CHANGE_SIZE = 3
+MIN_SIDE_PX = 2
+
+
+class FrameCheck:
+    """Makes one camera's frames finite and grey, and marks those that cannot be judged."""
+
+    def __init__(self, camera: CameraSettings) -> None:
+        self._camera = camera
+        self._last: np.ndarray | None = None
+        self._other_size_run = 0
+
+    def admit(self, frame: Frame) -> Frame | None:
+        """Return None for a bad frame that comes before any frame size is known."""
+        stamp_ns = frame.stamp_ns + round(self._camera.time_offset_s * NS_PER_S)
+        top, bottom = self._camera.cut_rows
+        pixels = frame.pixels[top : len(frame.pixels) - bottom]
+        if min(pixels.shape[:2]) < MIN_SIDE_PX:
+            fault = "the frame is unreadable"
+        else:
+            pixels = self._cleaned(pixels)
+            fault = self._size_fault(pixels)
+        if not fault:
+            fault = _content_fault(pixels, self._last)
+            self._last = pixels
+        if self._last is None:
+            return None
+        return replace(frame, stamp_ns=stamp_ns, pixels=self._last, fault=fault)
+
+    def _cleaned(self, pixels: np.ndarray) -> np.ndarray:
+        if pixels.dtype not in (np.uint8, np.uint16):
+            pixels = pixels.astype(np.float32, copy=False)
+            finite = np.isfinite(pixels)
+            if not finite.all():
+                filler = np.median(pixels[finite]) if finite.any() else 0
+                pixels = np.where(finite, pixels, np.float32(filler))
+        if pixels.ndim == 3 and self._camera.format == "mosaic":
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+        return np.ascontiguousarray(pixels)
+
+    def _size_fault(self, pixels: np.ndarray) -> str:
+        if self._last is not None and pixels.shape != self._last.shape:
+            self._other_size_run += 1
+            if self._other_size_run < FRAMES_TO_CHANGE_SIZE:
+                return "a frame is {1}x{0}, unlike those before it".format(*pixels.shape)
+        self._other_size_run = 0
+        return ""
+
+
+def _content_fault(pixels: np.ndarray, last: np.ndarray | None) -> str:
+    # The middle row settles nearly every frame.
+    middle = len(pixels) // 2
+    if pixels[middle].min() == pixels[middle].max() and pixels.min() == pixels.max():
+        return "the frame is blank"
+    if (
+        last is not None
+        and pixels.shape == last.shape
+        and np.array_equal(pixels[middle], last[middle])
+        and np.array_equal(pixels, last)
+    ):
+        return "the camera has stalled: it repeats one frame"
+    return ""
+
+
+class Intake:
+    """The checks of all of a rig's pictures. Each fault is logged once."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._checks = {
+            topics.picture(rig, name): FrameCheck(CameraSettings(kind="thermal"))
+            for name in rig.cameras
+        } | {topics.raw(name): FrameCheck(camera) for name, camera in rig.cameras.items()}
+        self._raw_topics = set(map(topics.raw, rig.cameras))
+        self._logged: set[tuple[str, str]] = set()
+
+    def admit(self, topic: str, item: Any) -> Any:
+        if topic not in self._checks:
+            return item
+        frame = self._checks[topic].admit(item)
+        fault = frame.fault if frame else ""
+        if fault and topic in self._raw_topics and (topic, fault) not in self._logged:
+            self._logged.add((topic, fault))
+            logger.warning("%s: %s; such frames count as blind", topic, fault)
+        return frame

@@ -1,0 +1,163 @@
+"""Pair each item of a stage's leading input with the items of its other inputs, by stamp.
+
+The rule is the same offline and live: a companion gives its newest item that is not after the
+lead. All the rest decides how long to wait for that item, so that arrival order does not matter.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from polar_vehicle_detection.stamped import NS_PER_S
+
+# A stamp that is this much earlier than the last one starts a new pass; less is a late item.
+RESTART_NS = NS_PER_S // 2
+RESTART_AFTER_LATE_ITEMS = 5
+# No lead is held back once the leading input has gone this far beyond it.
+MAX_HOLD_NS = NS_PER_S // 4
+MAX_HELD_LEADS = 25
+STALE_NS = NS_PER_S
+CLOCK_FAULT_NS = 2 * NS_PER_S
+CLOCK_FAULT_ITEMS = 5
+MAX_PICTURES = 128
+MAX_SAMPLES = 1024
+
+
+class Wait(Enum):
+    SAME_FRAME = auto()  # it is made from the lead's own frame
+    UNTIL_NEXT_LEAD = auto()  # the same, but by a stage that may be slower than the camera
+    IF_DUE = auto()  # it has a clock of its own; wait if its rate says that an item is on its way
+    NEVER = auto()  # take the newest, whatever its stamp
+
+
+@dataclass
+class _Input:
+    items: deque[Any]
+    last_ns: int | None = None
+    interval_ns: int = 0
+    late_run: int = 0
+    offsets_ns: deque[int] = field(default_factory=lambda: deque(maxlen=CLOCK_FAULT_ITEMS))
+
+
+@dataclass(frozen=True)
+class Pair:
+    lead: Any
+    companions: Mapping[str, Any]  # None where a topic has nothing
+    restarted: bool  # time has run backwards since the last pair
+
+
+class Pairing:
+    def __init__(self, lead: str, companions: Mapping[str, Wait]) -> None:
+        self._lead_topic, self._waits = lead, companions
+        self._inputs: dict[str, _Input] = {}
+        self.dropped = 0  # leads that came late, or were passed over for a newer one
+        self._restart()
+        self._restarted = False
+
+    def push(self, topic: str, item: Any) -> None:
+        source = self._inputs[topic]
+        if self._waits.get(topic) is Wait.NEVER:
+            source.items.append(item)
+            return
+        if self.is_restart(topic, item):
+            self._restart()
+            source = self._inputs[topic]
+        elif source.last_ns is not None and item.stamp_ns <= source.last_ns:
+            source.late_run += item.stamp_ns < source.last_ns
+            self.dropped += topic == self._lead_topic
+            return
+        if source.last_ns is not None:
+            source.interval_ns = item.stamp_ns - source.last_ns
+        source.last_ns, source.late_run = item.stamp_ns, 0
+        if topic == self._lead_topic:
+            self.dropped += len(source.items) == source.items.maxlen
+        elif self._leads.last_ns is not None:
+            source.offsets_ns.append(self._leads.last_ns - item.stamp_ns)
+        source.items.append(item)
+
+    def is_restart(self, topic: str, item: Any) -> bool:
+        source = self._inputs[topic]
+        back_ns = 0 if source.last_ns is None else source.last_ns - item.stamp_ns
+        return back_ns > (0 if source.late_run >= RESTART_AFTER_LATE_ITEMS else RESTART_NS)
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._leads.items)
+
+    def take(self, *, newest: bool = False, give_up: bool = False) -> Pair | None:
+        """Return the oldest or `newest` lead that is ready; with `give_up`, all are ready."""
+        leads = self._leads.items
+        ready = [n for n, lead in enumerate(leads) if give_up or self._is_ready(lead.stamp_ns)]
+        if not ready:
+            return None
+        for _ in range(ready[-1] if newest else 0):
+            leads.popleft()
+            self.dropped += 1
+        lead = leads.popleft()
+        if self._first_ns is None:
+            self._first_ns = lead.stamp_ns
+        self._taken_ns = lead.stamp_ns
+        restarted, self._restarted = self._restarted, False
+        companions = {topic: self._companion(topic, lead.stamp_ns) for topic in self._waits}
+        return Pair(lead, companions, restarted)
+
+    def clock_offsets_s(self) -> dict[str, float]:
+        """Return what must be added to each topic whose stamps stay far from the lead's."""
+        return {
+            topic: sorted(offsets)[len(offsets) // 2] / NS_PER_S
+            for topic, wait in self._waits.items()
+            if wait is Wait.IF_DUE
+            and len(offsets := self._inputs[topic].offsets_ns) == CLOCK_FAULT_ITEMS
+            and min(map(abs, offsets)) > max(CLOCK_FAULT_NS, 2 * self._leads.interval_ns)
+        }
+
+    @property
+    def _leads(self) -> _Input:
+        return self._inputs[self._lead_topic]
+
+    def _restart(self) -> None:
+        self._inputs[self._lead_topic] = _Input(deque(maxlen=MAX_PICTURES))
+        for topic, wait in self._waits.items():
+            if wait is Wait.NEVER:
+                self._inputs.setdefault(topic, _Input(deque(maxlen=1)))
+            else:
+                depth = MAX_SAMPLES if wait is Wait.IF_DUE else MAX_PICTURES
+                self._inputs[topic] = _Input(deque(maxlen=depth))
+        self._first_ns: int | None = None
+        self._taken_ns = 0
+        self._restarted = True
+
+    def _is_ready(self, stamp_ns: int) -> bool:
+        ahead_ns = self._leads.items[-1].stamp_ns - stamp_ns
+        if ahead_ns >= MAX_HOLD_NS or len(self._leads.items) > MAX_HELD_LEADS:
+            return True
+        return not any(
+            self._is_awaited(self._inputs[topic], wait, stamp_ns, ahead_ns)
+            for topic, wait in self._waits.items()
+        )
+
+    def _is_awaited(self, source: _Input, wait: Wait, stamp_ns: int, ahead_ns: int) -> bool:
+        if wait is Wait.NEVER or (wait is Wait.UNTIL_NEXT_LEAD and ahead_ns):
+            return False
+        if source.last_ns is not None and source.last_ns >= stamp_ns:
+            return False
+        if self._first_ns is not None:
+            heard_ns = self._first_ns if source.last_ns is None else source.last_ns
+            if self._taken_ns - heard_ns > STALE_NS:
+                return False
+        if wait is Wait.IF_DUE:
+            # A tenth early, for jitter.
+            return (
+                source.last_ns is not None and stamp_ns - source.last_ns >= 0.9 * source.interval_ns
+            )
+        return True
+
+    def _companion(self, topic: str, stamp_ns: int) -> Any:
+        items = self._inputs[topic].items
+        while len(items) > 1 and items[1].stamp_ns <= stamp_ns:
+            items.popleft()
+        if items and (self._waits[topic] is Wait.NEVER or items[0].stamp_ns <= stamp_ns):
+            return items[0]
+        return None

@@ -1,0 +1,162 @@
+"""A recording as the rig's input topics, in the order of their stamps."""
+
+import heapq
+import logging
+import os
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, repeat
+from pathlib import Path
+from typing import Any
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.bag_reader import BagReader, is_bag
+from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.standard_messages import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.pairing import RESTART_NS
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.stamped import NS_PER_S
+
+logger = logging.getLogger(__name__)
+
+# A bag holds messages as they arrived, which is within this many of their stamps' order.
+REORDER_ITEMS = 32
+
+Message = tuple[str, Any]
+
+
+class Recording:
+    """`sources` is one bag, or `CAMERA=PATH` for each camera (a bare path if there is one)."""
+
+    def __init__(self, sources: Sequence[str], rig: Rig) -> None:
+        self._rig = rig
+        self._offsets_ns = {
+            topic(name): round(camera.time_offset_s * NS_PER_S)
+            for name, camera in rig.cameras.items()
+            for topic in (topics.raw, topics.camera_info)
+        }
+        self._bag, self._frames = None, {}
+        if len(sources) == 1 and is_bag(Path(sources[0])):
+            self._bag = BagReader(Path(sources[0]))
+            self._bag_topics = _match_topics(self._bag, rig)
+            counts = {ours: self._bag.topics[its].count for its, ours in self._bag_topics.items()}
+        else:
+            self._frames = {
+                topics.raw(name): open_frames(path, rig.cameras[name].rate_hz)
+                for name, path in _camera_paths(sources, rig).items()
+            }
+            counts = {topic: len(frames) for topic, frames in self._frames.items()}
+        self.topics = tuple(counts)
+        self.frame_count = counts[topics.raw(rig.primary)]
+
+    def __iter__(self) -> Iterator[Message]:
+        """Items keep their own stamps. Of those with one time, the primary frame comes last."""
+        if self._bag is None:
+            streams = [zip(repeat(topic), frames) for topic, frames in self._frames.items()]
+            return iter(heapq.merge(*streams, key=self._order))
+        items = self._bag.items(self._bag_topics)
+        return self._reordered((self._bag_topics[name], item) for name, item in items)
+
+    def time_ns(self, topic: str, item: Any) -> int:
+        """Return an item's stamp on the rig's common clock."""
+        return int(item.stamp_ns) + self._offsets_ns.get(topic, 0)
+
+    def _order(self, message: Message) -> tuple[int, int]:
+        topic = message[0]
+        rank = topic.endswith(topics.raw("")) + (topic == topics.raw(self._rig.primary))
+        return self.time_ns(*message), rank
+
+    def _reordered(self, messages: Iterable[Message]) -> Iterator[Message]:
+        held: list[tuple[tuple[int, int], int, Message]] = []
+        last_ns: dict[str, int] = {}
+        for number, (topic, item) in zip(count(), messages):
+            if last_ns.get(topic, 0) - item.stamp_ns > RESTART_NS:
+                yield from (entry[-1] for entry in sorted(held))
+                held, last_ns = [], {}
+            last_ns[topic] = item.stamp_ns
+            heapq.heappush(held, (self._order((topic, item)), number, (topic, item)))
+            if len(held) > REORDER_ITEMS:
+                yield heapq.heappop(held)[-1]
+        yield from (entry[-1] for entry in sorted(held))
+
+
+def split_sources(text: str) -> list[str]:
+    """Split a parameter as a shell would, unless it is one path with spaces in it."""
+    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for a long text)
+        return [text]
+    try:
+        sources = shlex.split(text)
+    except ValueError as error:
+        raise InputError(f"the input {text} cannot be split into paths: {error}") from None
+    if not sources:
+        raise InputError("give an `input`: a bag, or CAMERA=PATH for each camera")
+    return sources
+
+
+def _camera_paths(sources: Sequence[str], rig: Rig) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
+    names = ", ".join(rig.cameras)
+    for source in sources:
+        name, equals, path = source.partition("=")
+        if not equals or Path(source).exists():
+            name, path = rig.primary, source
+            if len(rig.cameras) > 1 and Path(source).exists():
+                raise InputError(f"say which camera {source} is of, as CAMERA=PATH ({names})")
+        if name not in rig.cameras:
+            raise InputError(f"the rig has no camera `{name}`, only {names}")
+        if name in paths:
+            raise InputError(f"two inputs are given for `{name}`; run one recording at a time")
+        paths[name] = Path(path).expanduser()
+        if is_bag(paths[name]):
+            raise InputError(f"give the bag {path} alone, and name its topics in the rig file")
+    if rig.primary not in paths:
+        raise InputError(f"no input is given for the primary camera; add {rig.primary}=PATH")
+    for name in rig.cameras.keys() - paths.keys():
+        logger.warning("no input is given for the camera `%s`, so its cues abstain", name)
+    return paths
+
+
+def _match_topics(bag: BagReader, rig: Rig) -> dict[str, str]:
+    """Return the graph's topic for each of the bag's that the rig reads."""
+
+    def held(*types: str) -> list[str]:
+        return [name for name, topic in bag.topics.items() if topic.type in types and topic.count]
+
+    def find(ros_name: str, *types: str) -> str | None:
+        """A relative name is also found inside a namespace, if only one has it."""
+        name = ros_name.lstrip("/")
+        found = [its for its in held(*types) if its.lstrip("/") == name]
+        if not found and not ros_name.startswith("/"):
+            found = [its for its in held(*types) if its.endswith("/" + name)]
+        return found[0] if len(found) == 1 else None
+
+    images, matched = held(*IMAGE_TYPES), {}
+    for name, camera in rig.cameras.items():
+        wanted = camera.topic or topics.raw(name)
+        image = find(wanted, *IMAGE_TYPES) or find(wanted + topics.COMPRESSED, *IMAGE_TYPES)
+        if image is None and camera.topic is None and len(rig.cameras) == len(images) == 1:
+            image = images[0]
+        if image is None:
+            fault = (
+                f"{bag.path} has no images on {wanted}; set `cameras.{name}.topic`. "
+                f"Its image topics are: {', '.join(images) or 'none'}"
+            )
+            if name == rig.primary:
+                raise InputError(fault)
+            logger.warning("%s", fault)
+            continue
+        matched[image] = topics.raw(name)
+        if info := find(topics.info_beside(image), CAMERA_INFO):
+            matched[info] = topics.camera_info(name)
+    for topic, key, kind in (
+        (topics.ODOMETRY, "odometry_topic", ODOMETRY),
+        (topics.FIX, "fix_topic", FIX),
+    ):
+        if found := find(getattr(rig, key), kind):
+            matched[found] = topic
+        elif others := held(kind):
+            logger.warning(
+                "%s has %s, which is not used; to use it, set `%s`", bag.path, others[0], key
+            )
+    return matched

@@ -1,0 +1,81 @@
+"""The reference page of the rig file, made from the settings themselves.
+
+Rewrite it with `python -m polar_vehicle_detection.pipeline.reference > docs/rig-file.md`.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.settings import Settings
+
+BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
+INTRODUCTION = """\
+# The rig file
+
+A YAML file that describes the platform and its cameras. Only each camera's `kind`, and a
+polarimeter's `layout`, are required. Paths are relative to the file. `config/` has examples.
+A stage's settings are also its node's ROS parameters.
+
+```yaml
+platform: moving
+cameras:
+  lwir:
+    kind: thermal
+    topic: /boson/image_raw
+    mount: {xyz_m: [0, 0, 1.65], rpy_deg: [0, 0, 0]}
+tracker:
+  max_range_m: 120
+```
+"""
+
+
+def allowed_values(field: FieldInfo) -> str:
+    if get_origin(field.annotation) is Literal:
+        return ", ".join(map(str, get_args(field.annotation)))
+    return ", ".join(
+        f"{words} {getattr(constraint, bound):g}"
+        for constraint in field.metadata
+        for bound, words in BOUNDS.items()
+        if hasattr(constraint, bound)
+    )
+
+
+def reference_page() -> str:
+    return "\n".join([INTRODUCTION, *_sections(Rig, "")])
+
+
+def _sections(model: type[Settings], path: str) -> Iterator[str]:
+    yield f"## `{path[:-1]}`\n" if path else "## Top level\n"
+    yield "| Key | Default | Allowed | Meaning |\n|---|---|---|---|"
+    nested = {}
+    for name, field in model.model_fields.items():
+        if inner := _settings_in(field.annotation):
+            named = ".NAME" * (get_origin(field.annotation) is dict)
+            nested[f"{path}{name}{named}."] = inner
+        if field.description:
+            yield f"| `{name}` | {_default(field)} | {allowed_values(field)} | {field.description} |"
+    yield ""
+    for inner_path, inner in nested.items():
+        yield from _sections(inner, inner_path)
+
+
+def _settings_in(annotation: Any) -> type[Settings] | None:
+    kinds = get_args(annotation) or (annotation,)
+    return next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    value = to_jsonable_python(field.get_default(call_default_factory=True))
+    return "" if value is None else "`" + json.dumps(value).replace('"', "") + "`"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(reference_page())

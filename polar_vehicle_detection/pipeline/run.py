@@ -1,0 +1,43 @@
+"""A recording through the whole graph, into a folder of results."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from tqdm import tqdm
+
+from polar_vehicle_detection.display.summary import Summary
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.frame_index import FrameIndex
+from polar_vehicle_detection.pipeline.offline import Message, run_offline
+from polar_vehicle_detection.pipeline.recording import Recording
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.run_folder import RunFolder, recorded_topics
+
+
+def run_recording(sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False) -> Summary:
+    recording, index = Recording(sources, rig), FrameIndex()
+    title = ", ".join(Path(source).name for source in sources)
+
+    def counted() -> Iterator[Message]:
+        with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:
+            for topic, item in recording:
+                if topic == topics.raw(rig.primary):
+                    index.add(recording.time_ns(topic, item), item.file_name)
+                    progress.update()
+                yield topic, item
+
+    results = run_offline(rig, counted(), recorded_topics(rig))
+    # Nothing is written or replaced until one frame has been all the way through.
+    first = []
+    for result in results:
+        first.append(result)
+        if result[0] == topics.TRACKS:
+            break
+    else:
+        raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
+    with RunFolder(out, rig, index, title, with_masks) as folder:
+        for topic, item in chain(first, results):
+            folder.write(topic, item)
+    return folder.summary

@@ -1,0 +1,87 @@
+"""From labelled pictures to a detector's model file and its card."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation.average_precision import ap50
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.recognition.contrast import SCALES_PX
+from polar_vehicle_detection.recognition.detector import Detector
+from polar_vehicle_detection.training.crops import Example
+from polar_vehicle_detection.training.detector import train_detector
+from polar_vehicle_detection.training.examples import read_examples
+from polar_vehicle_detection.training.export import export_onnx
+from polar_vehicle_detection.training.network import BACKBONE
+
+BLOCKS = 40
+WEAKEST_RAW_SCORE = 0.25
+MIN_BOXES_TO_CALIBRATE = 20
+
+
+def make_detector(
+    labels: Sequence[Path], weights: Sequence[float], steps: int, seed: int, out: Path
+) -> float:
+    """Train, calibrate and save a detector. Return its AP50 on the held-out pictures."""
+    sets = [read_examples(path) for path in labels]
+    sets[0], held_out = split_in_blocks(sets[0])
+    if not any(len(example.boxes) for example in held_out):
+        raise InputError(f"{labels[0]} has too few pictures with vehicles to hold out a tenth")
+    checkpoint = out.with_suffix(".checkpoint")
+    network = train_detector(sets, weights, steps, checkpoint, seed)
+
+    def detect_held_out(min_score: float) -> tuple[Sequence[np.ndarray], ...]:
+        example = torch.zeros(1, len(SCALES_PX), 64, 64)
+        export_onnx(network, example, ["logits", "sides"], {"pvd_kind": "detector"}, out)
+        detector = Detector(out)
+        return tuple(zip(*(detector.detect(e.image, min_score) for e in held_out), strict=True))
+
+    slope, intercept = _calibration(held_out, *detect_held_out(WEAKEST_RAW_SCORE))
+    with torch.no_grad():
+        network.output.weight[0] *= slope
+        network.output.bias[0] = slope * network.output.bias[0] + intercept
+    score = ap50([example.boxes for example in held_out], *detect_held_out(0.01))
+
+    rows = "".join(
+        f"| {path.parent.name}/{path.name} | {len(examples)} | {weight / sum(weights):.0%} |\n"
+        for path, examples, weight in zip(labels, sets, weights, strict=True)
+    )
+    out.with_suffix(".md").write_text(
+        f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from seed "
+        f"{seed}.\n\n| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
+        f"AP50 is {score:.3f} on {len(held_out)} pictures held out from the first set, on which "
+        "its scores are also calibrated.\nThe terms of these data sets apply to the model.\n",
+        encoding="utf-8",
+    )
+    checkpoint.unlink()
+    return score
+
+
+def split_in_blocks(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+    """Hold out every tenth block, as neighbouring frames of a recording are nearly the same."""
+    held = np.arange(len(examples)) // max(len(examples) // BLOCKS, 1) % 10 == 4
+    return (
+        [example for example, is_held in zip(examples, held, strict=True) if not is_held],
+        [example for example, is_held in zip(examples, held, strict=True) if is_held],
+    )
+
+
+def _calibration(
+    examples: Sequence[Example], boxes: Sequence[np.ndarray], scores: Sequence[np.ndarray]
+) -> tuple[float, float]:
+    """Platt scaling: the line in log odds that makes a score the chance of being a vehicle."""
+    is_vehicle = np.concatenate(
+        [
+            iou(found, e.boxes).max(axis=1, initial=0) >= 0.5
+            for e, found in zip(examples, boxes, strict=True)
+        ]
+    )
+    if min(is_vehicle.sum(), (~is_vehicle).sum()) < MIN_BOXES_TO_CALIBRATE:
+        return 1.0, 0.0
+    line = LogisticRegression(C=100).fit(logit(np.concatenate(scores))[:, None], is_vehicle)
+    return float(line.coef_[0, 0]), float(line.intercept_[0])
