@@ -14,6 +14,7 @@ from polar_vehicle_detection.hypotheses.foreground import ForegroundCue, Foregro
 from polar_vehicle_detection.stamped import Frame
 
 INTERVAL_NS = 33_333_333
+PAPER = {"method": "paper", "threshold_sigmas": 3}  # the best on the first half
 
 
 def load(data):
@@ -68,9 +69,9 @@ def main(data):
     shaken = disturbed(frames)
     for name, method, sequence in (
         ("OpenCV MOG2 and GMG", opencv_conjunction(), frames),
-        ("paper", cue(method="paper"), frames),
+        ("paper", cue(**PAPER), frames),
         ("default", cue(), frames),
-        ("paper, disturbed", cue(method="paper"), shaken),
+        ("paper, disturbed", cue(**PAPER), shaken),
         ("default, disturbed", cue(), shaken),
     ):
         counts, seconds = [], []

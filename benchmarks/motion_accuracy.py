@@ -13,6 +13,7 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
+from polar_vehicle_detection.hypotheses.motion_thesis import secondary_points
 from polar_vehicle_detection.stamped import Frame, Odometry
 
 CALIBRATED = Camera(Intrinsics(None, 721.54, 721.54, 609.56, 172.85), Mount(xyz_m=(0, 0, 1.65)))
@@ -53,8 +54,24 @@ def rates(counts):
     return f"tpR {hits / vehicle:.3f} fpR {false_alarms / other:.4f}"
 
 
+def plain_opencv_seconds(frames):
+    """Return the CPU time a frame of Algorithm 7.1's OpenCV calls alone, as the peer for speed."""
+    start, points = time.process_time(), None
+    for n, frame in enumerate(frames):
+        if n % 10 == 0:
+            points = cv2.KeyPoint.convert(cv2.FastFeatureDetector.create().detect(frame.pixels))
+            continue
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(
+            frames[n - 1].pixels, frame.pixels, points, None, winSize=(10, 10), maxLevel=3
+        )
+        before, points = points[found.ravel() > 0], moved[found.ravel() > 0]
+        secondary_points(before, points, 1.0)
+    return (time.process_time() - start) / len(frames)
+
+
 def main(data):
     frames, odometry, labels = load(data)
+    print(f"{'plain OpenCV':24} CPU {1000 * plain_opencv_seconds(frames):.1f} ms a frame")
     none = [None] * len(frames)
     for name, settings, camera, poses in (
         ("Algorithm 7.1", MotionSettings(method="thesis"), Camera(), none),

@@ -1,11 +1,11 @@
 """The foreground cue: what differs from a fixed camera's background."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from pydantic import Field
 
-from polar_vehicle_detection.geometry.flow import EightBit
 from polar_vehicle_detection.hypotheses import motion_view
 from polar_vehicle_detection.hypotheses.regions import MAX_REGIONS
 from polar_vehicle_detection.settings import Settings
@@ -18,8 +18,8 @@ CUE = "foreground"
 VIEW_PIXELS = 80_000
 # A shutter stays closed for less than this; a camera that was turned does not come back.
 RELEARN_AFTER_S = 2.0
-# The noise of the paper's 8-bit pictures, which its fixed thresholds stand for.
-PAPER_NOISE_LEVELS = 2.0
+# The paper's models work on 8-bit pictures, and take their noise as a fixed two grey levels.
+PAPER_SPAN_SIGMAS = 128
 FULL_TRUST_SPAN_SIGMAS = 30.0
 
 
@@ -42,15 +42,29 @@ class ForegroundSettings(Settings):
     )
 
 
+@cache
+def _warm_up() -> None:
+    """Have Numba compile every kernel now, so that no frame waits for it."""
+    from polar_vehicle_detection.hypotheses.foreground_scene import Background
+
+    scene = motion_view.practice_picture()
+    background = Background(scene.copy(), True, 5.0, 30.0)
+    for n in range(8):
+        pixels = scene.copy()
+        pixels[20:40, 20:40] += 500 * (n > 5)
+        background.step(pixels, 0.1)
+
+
 class ForegroundCue:
     """Takes grey frames of any depth from a camera that does not move."""
 
     def __init__(self, settings: ForegroundSettings) -> None:
         self._settings = settings
         self._repeats = motion_view.RepeatWatch()
-        self._eight_bit = EightBit()
+        self._first_span = 0.0
         self._background: Background | None = None
         self._stamp_ns = self._matched_ns = 0
+        _warm_up()
 
     def process(self, frame: Frame) -> Hypothesis:
         image_size = frame.pixels.shape[1], frame.pixels.shape[0]
@@ -62,7 +76,8 @@ class ForegroundCue:
             return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
         pixels = view.pixels
         if self._settings.method == "paper":
-            pixels = motion_view.shrink(self._eight_bit.convert(frame), size) / PAPER_NOISE_LEVELS
+            self._first_span = self._first_span or view.span * view.noise
+            pixels = motion_view.shrink(frame.pixels, size) * (PAPER_SPAN_SIGMAS / self._first_span)
         found = self._compare(frame.stamp_ns, pixels)
         if isinstance(found, str):
             return Hypothesis.blind(frame.stamp_ns, CUE, image_size, found)

@@ -1,5 +1,6 @@
 """The motion cue: what moves on its own, as seen from a moving camera."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 import cv2
@@ -45,8 +46,19 @@ class MotionSettings(Settings):
         1.0, gt=0, le=50, description="`thesis`: how far from its epipolar line an inlier may be."
     )
     disc_radius_px: int = Field(
-        10, ge=1, le=200, description="`thesis`: the radius q marked round each moving point."
+        4, ge=1, le=200, description="`thesis`: the radius q marked round each moving point."
     )
+
+
+@cache
+def _warm_up() -> None:
+    """Have Numba compile every kernel now, so that no frame waits for it."""
+    from polar_vehicle_detection.hypotheses.motion_finder import BodyFinder
+
+    scene, finder = motion_view.practice_picture(), BodyFinder(Camera(), (128, 128), 1, 3.0)
+    for n in range(3):
+        nearer = cv2.warpAffine(scene, cv2.getRotationMatrix2D((64, 64), 0, 1.04**n), (128, 128))
+        finder.step(n * NS_PER_S // 10, motion_view.View(nearer, 1, 100, 0), None)
 
 
 class MotionCue:
@@ -60,6 +72,8 @@ class MotionCue:
         self._camera = Camera()
         self._measured_ns = 0
         self._bodies: list[Body] | str = motion_view.STARTING
+        if settings.method == "bodies":
+            _warm_up()
 
     def process(self, frame: Frame, camera: Camera, odometry: Odometry | None = None) -> Hypothesis:
         image_size = frame.pixels.shape[1], frame.pixels.shape[0]

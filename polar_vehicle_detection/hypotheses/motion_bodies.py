@@ -65,7 +65,8 @@ def companions(
     speed = math.hypot(*flow)
     if speed < DISTINCT_FLOW_PX:
         return members
-    low, high = places[members].min(axis=0) - reach, places[members].max(axis=0) + (reach, 0)
+    low, high = places[members].min(axis=0) - reach, places[members].max(axis=0) + reach
+    high[1] -= reach  # below is the road
     near = np.flatnonzero(((places >= low) & (places <= high)).all(axis=1))
     error = np.hypot(*(flows[near] - flow - growth * (places[near] - centre)).T)
     return np.union1d(members, near[error < COMPANION_TOLERANCE * speed])

@@ -17,6 +17,7 @@ from polar_vehicle_detection.stamped import NS_PER_S, Odometry
 NO_TEXTURE = "too little texture to tell the camera's motion"
 MIN_POINTS = 20
 MAX_GAP_S = 0.55
+GAP = f"more than {MAX_GAP_S} s since the last usable frame"
 MEMORY_S = 0.5
 HEADING_MEMORY_S = 0.5
 # What a perfect match still gets wrong, through blur, rolling shutter and the lens model.
@@ -29,7 +30,7 @@ MIN_SURE_CORNER = 0.7
 MIN_HOVER_VOTES = 1.2  # more than one step gives
 MAX_FITTED_POINTS = 500
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
-FULL_TRUST_COVERAGE = 0.25
+FULL_TRUST_COVERAGE = 0.2
 
 
 class BodyFinder:
@@ -59,8 +60,10 @@ class BodyFinder:
         pixels = np.clip(view.pixels, cv2.erode(view.pixels, RING), cv2.dilate(view.pixels, RING))
         before, self._pyramid = self._pyramid, pyramid(pixels)
         interval_s = math.inf if self._stamp_ns is None else (stamp_ns - self._stamp_ns) / NS_PER_S
-        result = STARTING if interval_s > MAX_GAP_S else self._judge(before, interval_s, odometry)
-        if isinstance(result, str):
+        result: list[Body] | str = GAP if before else STARTING
+        if interval_s <= MAX_GAP_S:
+            result = self._judge(before, interval_s, odometry)
+        if isinstance(result, str) and result is not STARTING:
             self._points, self._speed, self._turn_rate = self._points[:0], None, np.zeros(3)
         self._stamp_ns, self._odometry = stamp_ns, odometry
         wanted = self._cell_rays @ self._down > SKY_DROP
@@ -96,14 +99,20 @@ class BodyFinder:
         self._remember(motion, interval_s)
         parallax = motion_scene.parallax_of(before, after, covariances, motion)
         drops = after @ self._down
-        step = measured_step
-        if step is None:
-            step = self._road_step(parallax, drops, still, interval_s)
+        step = self._road_step(parallax, drops, still, interval_s)
+        if measured_step is not None:
+            # A wheel that spins or a pose that jumps must not set the whole road moving.
+            step = measured_step if step is None else min(measured_step, 1.25 * abs(step))
         self._weigh(points, after, parallax, step, interval_s)
         points["moving"] &= corners | (sure & (points["hovering"] > MIN_HOVER_VOTES))
         self._points = points
-        ground = self._cell_rays @ self._down > 0
-        self.trust = min(np.sum(drops > 0) / (FULL_TRUST_COVERAGE * max(ground.sum(), 1)), 1.0)
+        judged = points["age"] > 1  # one step proves nothing
+        if not judged.any():
+            return STARTING
+        # Darkness, glare and bare surfaces all leave cells in which no point can be followed.
+        cells = max(np.count_nonzero(self._cell_rays @ self._down > SKY_DROP), 1)
+        coverage = np.count_nonzero(judged & sure & (drops > SKY_DROP)) / cells
+        self.trust = min(coverage / FULL_TRUST_COVERAGE, 1.0)
         return find_bodies(
             points,
             flows,
@@ -126,7 +135,7 @@ class BodyFinder:
         ahead = self._heading @ now_from_before[:3, 3] <= 0
         heading = self._heading if ahead else -self._heading
         step = length_m / self._height_m if self._height_m else None
-        return EgoMotion(now_from_before[:3, :3], heading, self._travels), step
+        return EgoMotion(now_from_before[:3, :3].copy(), heading, self._travels), step
 
     def _follow(
         self,

@@ -23,8 +23,19 @@ def epipolar_inliers(before: np.ndarray, after: np.ndarray, tolerance_px: float)
     return np.zeros(len(before), bool)
 
 
+def secondary_points(
+    before: np.ndarray, after: np.ndarray, tolerance_px: float
+) -> np.ndarray | None:
+    """Return the outliers to the first matrix that fit a second; None if there is no first."""
+    background = epipolar_inliers(before, after, tolerance_px)
+    if not background.any():
+        return None
+    before, after = before[~background], after[~background]
+    return after[epipolar_inliers(before, after, tolerance_px)]
+
+
 class SecondaryMotion:
-    """Finds the points that fit a second fundamental matrix, and not the background's."""
+    """Follows FAST corners from frame to frame, and seeds them again every few frames."""
 
     def __init__(self, tolerance_px: float) -> None:
         self._tolerance_px = tolerance_px
@@ -39,14 +50,13 @@ class SecondaryMotion:
         after, found = track_points(
             previous, self._picture, self._points, None, WINDOW_PX, LEVELS, max_return_px=None
         )
+        corners = cv2.FastFeatureDetector.create().detect(self._picture)
+        fresh = np.array(cv2.KeyPoint.convert(corners), np.float32).reshape(-1, 2)
+        # Lucas-Kanade claims to find points in any picture, so ask whether this one has corners.
+        textured = len(fresh) >= MIN_POINTS and min(cv2.minAreaRect(fresh)[1]) > WINDOW_PX
         before, after = self._points[found], after[found]
-        background = epipolar_inliers(before, after, self._tolerance_px)
+        moving = secondary_points(before, after, self._tolerance_px) if textured else None
         self._points, self._age_frames = after, self._age_frames + 1
-        if self._age_frames >= FRAMES_BETWEEN_SEEDINGS or not background.any():
-            corners = cv2.FastFeatureDetector.create().detect(self._picture)
-            self._points = np.array(cv2.KeyPoint.convert(corners), np.float32).reshape(-1, 2)
-            self._age_frames = 0
-        if not background.any():
-            return None
-        before, after = before[~background], after[~background]
-        return after[epipolar_inliers(before, after, self._tolerance_px)]
+        if self._age_frames >= FRAMES_BETWEEN_SEEDINGS or moving is None:
+            self._points, self._age_frames = fresh, 0
+        return moving

@@ -29,7 +29,8 @@ class View:
     """A shrunken frame, free of the camera's gain and offset."""
 
     pixels: np.ndarray  # float32, with median 0 and noise of about 1
-    span: float  # from its darkest to its brightest, outliers aside
+    noise: float  # in the camera's counts
+    span: float  # from its darkest to its brightest, outliers aside, in noise sigmas
     clipped: float  # the share of it at its highest level
 
 
@@ -78,7 +79,13 @@ def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
         return DARK
     small -= levels[SQUARES // 2]
     small *= 1 / noise
-    return View(small, span / noise, 1 - int(levels.searchsorted(levels[-1]) + 1) / SQUARES)
+    return View(small, noise, span / noise, 1 - int(levels.searchsorted(levels[-1]) + 1) / SQUARES)
+
+
+def practice_picture() -> np.ndarray:
+    """Return a small textured view, on which the cues' kernels can be compiled."""
+    noise = np.random.default_rng(0).random((128, 128), np.float32)
+    return 500 * cv2.GaussianBlur(noise, (0, 0), 2)
 
 
 class RepeatWatch:
