@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/cues.py WORK [SUITE]
 
-The published methods are tuned on the `tune` suite, and all are scored on SUITE (`test`). WORK keeps
-the rendered frames, and gets the figure, `cues_roc.png`.
+The published methods are tuned on the `tune` suite, and all are scored on SUITE (`test`). WORK
+keeps the rendered frames, and gets the figure, `cues_roc.png`.
 """
 
 import sys
@@ -87,7 +87,7 @@ class Defaults:
         )
         overlaps = np.array(self.overlaps)
         print(
-            f"Of {len(overlaps)} clear vehicles, candidates cover {np.mean(overlaps >= 0.5):.3f} at "
+            f"Of {len(overlaps)} clear vehicles, the boxes cover {np.mean(overlaps >= 0.5):.3f} at "
             f"IoU 0.5 and {np.mean(overlaps >= 0.3):.3f} at IoU 0.3, with "
             f"{np.mean(self.candidates):.1f} a frame, and at most {max(self.candidates)}."
         )

@@ -133,7 +133,7 @@ class Tuner:
             counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
 
     def best(self, cues, votes, method, max_false_rate=None):
-        """Return the thresholds of the least metric (7.13), or the most hits within a false rate."""
+        """Return the thresholds of least metric (7.13), or of most hits within a false rate."""
         options = []
         for tolerance_px in TOLERANCES_PX:
             false_rate, true_rate = self._rates(self._counts[method, tolerance_px], cues, votes)

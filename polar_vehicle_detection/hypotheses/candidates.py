@@ -14,6 +14,8 @@ SAME_VEHICLE_IOU = 0.5
 # A marked area may be part of a vehicle or several, so its box counts for less than a fitted one.
 AREA_SCORE = 0.25
 MIN_SCORE = 0.05
+# Lower boxes than this share of the frame are too small to classify, so they give way.
+FULL_HEIGHT_SHARE = 0.04
 
 
 def merge_candidates(
@@ -41,6 +43,7 @@ def merge_candidates(
     for source in np.unique(sources):
         doubt *= 1 - backing[:, sources == source].max(axis=1)
     scores = np.sqrt((1 - doubt) * box_means(confidence, boxes, image_size) / 255)
+    scores *= np.minimum((boxes[:, 3] - boxes[:, 1]) / (FULL_HEIGHT_SHARE * image_size[1]), 1)
     kept = best_distinct(boxes, scores, SAME_VEHICLE_IOU, count)
     kept = kept[scores[kept] >= MIN_SCORE]
     return boxes[kept], scores[kept]

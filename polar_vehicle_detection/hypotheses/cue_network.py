@@ -12,6 +12,7 @@ import onnxruntime
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.regions import best_distinct, cell_size, to_confidence
+from polar_vehicle_detection.hypotheses.road_prior import fits_the_road
 from polar_vehicle_detection.stamped import Hypothesis
 
 MODELS = Path(__file__).parents[1] / "models"
@@ -22,6 +23,7 @@ COARSEST_STRIDE = 32
 MIN_REGION_SCORE = 0.05
 MAX_REGIONS = 30
 MAX_REGION_IOU = 0.5
+OFF_ROAD_SHARE = 0.2
 
 
 def to_working_size(plane: np.ndarray) -> np.ndarray:
@@ -89,10 +91,13 @@ def find_vehicles(
     inside, centre, log_sides = output[0], output[1], output[2:]
     peaks = (centre == cv2.dilate(centre, None)) & (centre > np.log(MIN_REGION_SCORE))
     rows, columns = np.nonzero(peaks)
+    best = np.argsort(-centre[peaks], kind="stable")[: 3 * MAX_REGIONS]
+    rows, columns = rows[best], columns[best]
     sides = np.exp(np.minimum(log_sides[:, rows, columns].T, 5)) * (-1, -1, 1, 1)
     cells = np.column_stack([columns, rows, columns, rows]) + 0.5 + sides
     boxes = np.clip(cells * cell_size(centre, image_size), 0, np.tile(image_size, 2))
-    scores = 1 / (1 + np.exp(-centre[peaks].astype(float)))
+    scores = 1 / (1 + np.exp(-centre[rows, columns].astype(float)))
+    scores[~fits_the_road(boxes, camera, image_size)] *= OFF_ROAD_SHARE
     kept = best_distinct(boxes, scores, MAX_REGION_IOU, MAX_REGIONS)
     confidence = to_confidence(inside)
     return Hypothesis(stamp_ns, cue, image_size, confidence, boxes[kept], scores[kept], trust)

@@ -24,6 +24,12 @@ class CueRates(Settings):
     moving_only: bool = Field(
         False, description="It misses parked vehicles, so its silence counts against nothing."
     )
+    independence: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="The share of its evidence that is new, beside the thermal and polar cues'.",
+    )
     graded: bool = Field(
         False, description="Its confidence is a fitted probability, so its extremes count in full."
     )
@@ -38,8 +44,10 @@ class CueRates(Settings):
 MEASURED_RATES = {
     "thermal": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
     "polar": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
-    "motion": CueRates(hit_rate=0.4, false_alarm_rate=0.02, moving_only=True),
-    "foreground": CueRates(hit_rate=0.6, false_alarm_rate=0.01, moving_only=True),
+    "motion": CueRates(hit_rate=0.33, false_alarm_rate=0.02, moving_only=True, independence=0.2),
+    "foreground": CueRates(
+        hit_rate=0.45, false_alarm_rate=0.05, moving_only=True, independence=0.3
+    ),
 }
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import cv2
@@ -26,6 +27,7 @@ CUE = "fused"
 GRID_WIDTH = 160
 SUPPORT_BITS = 8
 APPEARANCE_CUES = ("thermal", "polar")
+LONE_SHARE = 0.8
 
 
 class FusionSettings(Settings):
@@ -142,20 +144,26 @@ class Fusion:
     def _weigh(self, opinions: list[_Opinion]) -> np.ndarray:
         """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.
 
-        Cues that judge appearance are fooled by many of the same things, so theirs is averaged.
+        Cues are fooled by many of the same things. So the evidence of those that judge appearance
+        is averaged, and beside them another cue gives only its independent share.
         """
-        total = np.full(opinions[0].confidence.shape, -MARK_EVIDENCE, np.float32)
-        shared, shared_weight = np.zeros_like(total), np.zeros_like(total)
-        for opinion in opinions:
-            cue = opinion.hypothesis.cue
-            weight = opinion.seen * np.float32(opinion.weight)
-            evidence = cv2.LUT(opinion.confidence, evidence_table(self._rates[cue])) * weight
-            if cue in APPEARANCE_CUES:
-                shared += evidence
-                shared_weight += weight
+        weights = [opinion.seen * np.float32(opinion.weight) for opinion in opinions]
+        looks = [opinion.hypothesis.cue in APPEARANCE_CUES for opinion in opinions]
+        appearance = sum(compress(weights, looks), np.zeros_like(weights[0]))
+        judged = np.minimum(appearance, 1)
+        total, bar = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)
+        for opinion, weight, by_look in zip(opinions, weights, looks, strict=True):
+            rates = self._rates[opinion.hypothesis.cue]
+            table = evidence_table(rates)
+            if by_look:
+                weight /= np.maximum(appearance, 1)
             else:
-                total += evidence
-        return to_confidence(total + shared / np.maximum(shared_weight, 1))
+                weight *= 1 - (1 - rates.independence) * judged
+                # As t is at most n, weak cues on their own are asked for no more than they have.
+                bar += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
+            total += cv2.LUT(opinion.confidence, table) * weight
+        bar = np.where(bar > 0, np.minimum(bar, MARK_EVIDENCE), np.float32(MARK_EVIDENCE))
+        return to_confidence(total - bar)
 
     def _proposals(self, opinion: _Opinion) -> tuple[np.ndarray, np.ndarray]:
         hypothesis = opinion.hypothesis

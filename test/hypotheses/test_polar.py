@@ -24,7 +24,7 @@ def street(road=-20.0, car=40.0):
     q[CAR] = 0
     q[250:280, 260:400] = -1.5 * car
     q[280:325, 260:295], u[250:325, 260:295] = car, car / 2
-    q, u = (q, u) + np.random.default_rng(0).standard_normal((2, 512, 640), np.float32)
+    q, u = np.stack([q, u]) + np.random.default_rng(0).standard_normal((2, 512, 640), np.float32)
     i, valid = np.full(q.shape, 4000, np.float32), np.ones(q.shape, bool)
     return StokesFrame(3, i, q, u, valid, np.ones((4, 5), np.float32))
 

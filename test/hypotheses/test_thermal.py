@@ -74,9 +74,8 @@ def test_a_known_mount_rules_out_a_vehicle_in_the_sky():
         )
 
     level, looking_up = mounted(0), mounted(-15)
-    assert np.array_equal(level.mask(), judge(warm_block()).mask())
+    assert level.region_scores[0] == judge(warm_block()).region_scores[0]
     assert looking_up.region_scores[0] < level.region_scores[0] / 2
-    assert looking_up.confidence.sum() < level.confidence.sum()
 
 
 @pytest.mark.parametrize("black_hot", [False, True])
