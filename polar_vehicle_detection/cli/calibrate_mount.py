@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING_FILE
-from polar_vehicle_detection.cli.track import primary_camera, rig_option, size_option
+from polar_vehicle_detection.cli.options import EXISTING_FILE, rig_option
+from polar_vehicle_detection.cli.track import primary_camera, size_option
 from polar_vehicle_detection.errors import InputError
 
 
@@ -13,7 +13,7 @@ from polar_vehicle_detection.errors import InputError
 @click.argument("detections", type=EXISTING_FILE)
 @rig_option
 @size_option
-def command(detections: Path, rig_file: Path, size: tuple[int, int] | None) -> None:
+def command(detections: Path, rig_path: Path, size: tuple[int, int] | None) -> None:
     """Estimate the first camera's pitch and height, and print its `mount` for the rig file.
 
     DETECTIONS is a CSV file, such as `pvd run` writes, of many vehicles near and far on a flat road.
@@ -26,10 +26,10 @@ def command(detections: Path, rig_file: Path, size: tuple[int, int] | None) -> N
     from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
     from polar_vehicle_detection.tracking.offline import track_all
 
-    rig = load_rig(rig_file)
+    rig = load_rig(rig_path)
     static, camera = rig.platform == "static", primary_camera(rig, size)
     if camera.intrinsics is None:
-        raise InputError(f"{rig_file}: the first camera needs camera_info, or focal_length_mm")
+        raise InputError(f"{rig_path}: the first camera needs camera_info, or focal_length_mm")
     frames = read_detections(detections, rig.cameras[rig.primary].rate_hz)
     found = (found for _, found in tqdm(frames, unit="frame", disable=None))
     results = track_all(rig.tracker, static, found, Camera())

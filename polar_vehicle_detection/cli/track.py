@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options import (
+    EXISTING_FILE,
+    NEW_FILE,
+    overwrite_option,
+    rig_option,
+)
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,9 +22,6 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-rig_option = click.option(
-    "--rig", "rig_file", required=True, type=EXISTING_FILE, help="The boxes are its first camera's."
-)
 size_option = click.option(
     "--size",
     type=click.IntRange(min=1),
@@ -41,7 +43,7 @@ size_option = click.option(
 @overwrite_option
 def command(
     detections: Path,
-    rig_file: Path,
+    rig_path: Path,
     out: Path,
     poses: Path | None,
     history: bool,
@@ -62,7 +64,7 @@ def command(
     from polar_vehicle_detection.tracking import offline
     from polar_vehicle_detection.tracking.result import TrackerResult
 
-    rig = load_rig(rig_file)
+    rig = load_rig(rig_path)
     static, camera = rig.platform == "static", primary_camera(rig, size)
     if camera.intrinsics is None:
         logger.warning("the rig has no camera_info or focal length, so tracks are 2D only")
@@ -76,7 +78,7 @@ def command(
     if poses and static:
         raise InputError("--poses was given, but the rig's platform is static")
     outputs = [path for path in (out, geojson) if path]
-    inputs = {path.resolve() for path in (detections, rig_file, poses) if path}
+    inputs = {path.resolve() for path in (detections, rig_path, poses) if path}
     if len({path.resolve() for path in outputs} - inputs) < len(outputs):
         raise InputError("each output needs a file of its own, which is not one of the inputs")
     for path in outputs:

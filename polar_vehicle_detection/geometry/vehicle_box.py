@@ -1,6 +1,6 @@
 """The box that a vehicle fills in the picture, with its derivatives.
 
-A vehicle is a body with a smaller roof, so a raised camera's box includes the roof that it sees.
+A vehicle is a body on wheels with a smaller roof, so a raised camera's box includes the roof that it sees.
 Lengths are in units of the vehicle's own height. A `vehicle` is (x, y, z, length, width, heading):
 its footprint's centre is (x, y, z) from the camera, along the base frame's axes. Boxes lie on the
 optical frame's plane z = 1.
@@ -11,8 +11,9 @@ import math
 import numpy as np
 from numba import njit
 
-# Heights of the three outlines; the last is the roof's.
-LEVELS = (0.0, 0.6, 1.0)
+# Heights of the four outlines: the wheels', the body's two, and the roof's.
+LEVELS = (0.0, 0.15, 0.6, 1.0)
+WHEELS = 0.8  # their share of the length
 # A vehicle that is passing the camera has corners behind it.
 MIN_DEPTH = 0.1
 HEADINGS = 36
@@ -27,9 +28,11 @@ def outline(
     `roof` is the roof's share of the length, and `turn` rotates from base to optical axes.
     """
     cos, sin = math.cos(vehicle[5]), math.sin(vehicle[5])
-    for corner in range(12):
+    for corner in range(16):
         along, across = (corner & 1) - 0.5, (corner >> 1 & 1) - 0.5
-        if corner >= 8:
+        if corner < 4:
+            along *= WHEELS
+        elif corner >= 12:
             along, across = along * roof, across * (0.5 + roof / 2)
         dx = along * vehicle[3] * cos - across * vehicle[4] * sin
         dy = along * vehicle[3] * sin + across * vehicle[4] * cos

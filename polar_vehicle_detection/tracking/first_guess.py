@@ -12,10 +12,17 @@ ALONG_ROAD_ODDS = {False: 30.0, True: 1.0}
 
 
 def first_guess(
-    box: np.ndarray, form: np.ndarray, turn: np.ndarray, static_platform: bool, cut: bool = False
+    box: np.ndarray,
+    form: np.ndarray,
+    turn: np.ndarray,
+    static_platform: bool,
+    cut: bool = False,
+    heading_rad: float | None = None,
 ) -> np.ndarray:
     """Return the vehicle (see `geometry.vehicle_box`) of this form that best fills the box."""
     vehicles, misfits = fit_headings(box, form[1], form[2], float(roof_share(form[0])), turn)
+    if heading_rad is not None:
+        return vehicles[np.argmin(np.abs(np.sin(vehicles[:, 5] - heading_rad)))]
     if cut:
         misfits = np.minimum(misfits, 0)
     along = np.exp(-0.5 * (vehicles[:, 5] / ALONG_ROAD_RAD) ** 2)

@@ -26,6 +26,7 @@ CONTACT_NOISE = 0.06
 VIEW_S = 3.0
 MOUNT_MEMORY_S = 60.0
 SCALE_SPREAD = 0.1
+SHARP_SCALE = 0.02
 # No vehicle is under 1 m or over 5 m high.
 POSSIBLE_SCALES = (0.2, 1.0)
 
@@ -68,9 +69,9 @@ class Ground:
         precision, kept = height_m**2 / variance, math.exp(-step.interval_s / VIEW_S)
         weight = precision**2 * max(step.interval_s, 1e-3)
         total = table["ground_weight"][rows] = kept * table["ground_weight"][rows] + weight
-        table["ground_scale"][rows] += (
-            weight / total * (-z / height_m - table["ground_scale"][rows])
-        )
+        # A raised camera's view is so sharp that it needs no memory.
+        share = np.maximum(weight / total, 1 - 1 / (1 + (precision * SHARP_SCALE**2) ** 2))
+        table["ground_scale"][rows] += share * (-z / height_m - table["ground_scale"][rows])
         table["ground_precision"][rows] = np.maximum(
             precision, kept * table["ground_precision"][rows]
         )

@@ -32,7 +32,8 @@ ASPECT_LIMITS = (0.5, 5.5)
 ESTABLISHED_S = 0.5
 TYPE_MEMORY_S = 3.0
 # Successive views of one vehicle mislead a classifier alike, so they count as this many at most.
-TYPE_VIEWS = 2.0
+TYPE_VIEWS = 3.0
+TYPE_VIEW_S = 0.3
 
 
 def _log_odds(scores: np.ndarray | float) -> np.ndarray:
@@ -70,7 +71,7 @@ def note_found(
     votes = table["type_votes"][rows]
     votes += share[:, None] * (np.log(types + 0.01) - votes)
     table["type_votes"][rows] = votes
-    belief = np.exp(votes * np.minimum(1 + seen_s, TYPE_VIEWS)[:, None])
+    belief = np.exp(votes * np.minimum(1 + seen_s / TYPE_VIEW_S, TYPE_VIEWS)[:, None])
     table["types"][rows] = belief / belief.sum(axis=1, keepdims=True)
 
 

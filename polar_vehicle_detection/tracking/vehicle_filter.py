@@ -20,6 +20,7 @@ from polar_vehicle_detection.tracking.vehicle_state import (
     FORM,
     HEADING,
     LENGTH,
+    MOVING,
     PARKED,
     SCALE,
     SIZE,
@@ -44,6 +45,7 @@ IGNORED = 1e3
 TAIL_DEGREES = 8
 # A filter whose edges have been this many sigmas out for some frames is started again.
 LOST_SIGMAS = 6.0
+SIDEWAYS_RAD = 0.35
 VEHICLE = [X, Y, Z, LENGTH, WIDTH, HEADING]
 EDGES = np.eye(4)
 
@@ -86,6 +88,7 @@ class VehicleFilter:
             self._start(table[seen.rows[index]], guess, step.over_ground)
         indices = np.flatnonzero(usable)
         if step.over_ground:
+            self._turn_to_course(table, seen.rows[indices], edges[indices], turn)
             vehicle_motion.notice_stops(table, seen.rows[indices])
         rows, modes = vehicle_motion.running(table, seen.rows[indices])
         index_of = np.zeros(len(table), np.intp)
@@ -118,6 +121,32 @@ class VehicleFilter:
 
     def places(self, table: np.ndarray, camera: Camera) -> Places:
         return in_metres(*blend(table), camera.base_from_optical[:3, 3])
+
+    def _turn_to_course(
+        self, table: np.ndarray, rows: np.ndarray, edges: np.ndarray, turn: np.ndarray
+    ) -> None:
+        """Start again where a vehicle seems to move sideways.
+
+        One box fits a heading and its mirror image alike, and a filter cannot get from one to the
+        other by small steps.
+        """
+        mean, covariance = table["mean"][rows, MOVING], table["covariance"][rows, MOVING]
+        turned, variance = vehicle_motion.course(mean, covariance, over_ground=True)
+        moves = table["parked_log_odds"][rows] <= vehicle_motion.NEVER
+        for index in np.flatnonzero(moves & (turned**2 > SIDEWAYS_RAD**2 + 4 * variance)):
+            track, velocity = table[rows[index]], mean[index, VELOCITY]
+            heading_rad = mean[index, HEADING] + turned[index]
+            guess = first_guess(
+                edges[index], BROAD_FORM, turn, self._static, heading_rad=heading_rad
+            )
+            platform_velocity = track["platform_velocity"].copy()
+            self._start(track, guess, over_ground=False)
+            track["mean"][MOVING, VELOCITY], track["platform_velocity"] = (
+                velocity,
+                platform_velocity,
+            )
+            doubt = covariance[index, VELOCITY, VELOCITY] + 0.03 * (velocity @ velocity) * np.eye(2)
+            track["covariance"][MOVING, VELOCITY, VELOCITY] = doubt
 
     def _start(self, track: np.void, vehicle: np.ndarray, over_ground: bool) -> None:
         mean, sigmas = np.zeros(SIZE), np.zeros(SIZE)

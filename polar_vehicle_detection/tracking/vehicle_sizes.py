@@ -8,7 +8,7 @@ output, so a change of type reweighs the estimate and never corrupts it.
 import numpy as np
 
 # Length, width and height, and their spread as a share of each. Rows follow VEHICLE_TYPES.
-SIZES_M = np.array([[4.0, 1.67, 1.5], [4.6, 1.85, 1.75], [5.2, 1.95, 2.15], [9.5, 2.5, 3.3]])
+SIZES_M = np.array([[4.0, 1.67, 1.5], [4.6, 1.85, 1.75], [5.3, 1.97, 2.25], [9.5, 2.5, 3.3]])
 SPREADS = np.array([[0.1, 0.07, 0.065], [0.09, 0.07, 0.07], [0.13, 0.08, 0.12], [0.3, 0.08, 0.15]])
 SHARES_OF_TRAFFIC = np.array([0.75, 0.14, 0.08, 0.03])
 BROAD_FORM = np.array([0.6, 2.6, 1.08])

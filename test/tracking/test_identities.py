@@ -1,0 +1,136 @@
+import cv2
+import numpy as np
+import pytest
+from filterpy.kalman import KalmanFilter
+
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.stamped import Frame
+from polar_vehicle_detection.tracking.kalman import predict_each, update_each
+from polar_vehicle_detection.tracking.offline import carry_back, smooth, track_all
+from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings
+
+
+def sliding(time_s, start=50.0, speed=100.0, top=200.0):
+    return [start + speed * time_s, top, start + speed * time_s + 60, top + 30]
+
+
+def track(frames, camera=None, **settings):
+    return list(track_all(TrackerSettings(**settings), True, frames, camera or Camera()))
+
+
+def ids(results):
+    return [[track.id for track in result.tracks] for result in results]
+
+
+def test_stacked_filters_equal_separate_ones():
+    rng = np.random.default_rng(0)
+    x, f, h, z = (rng.normal(size=(30, *shape)) for shape in [(5,), (5, 5), (2, 5), (2,)])
+    p, q, r = (a @ a.swapaxes(1, 2) for a in (rng.normal(size=(30, n, n)) for n in (5, 5, 2)))
+    mean, covariance = update_each(*predict_each(x, p, f, q), z, r, h)
+    for k in range(30):
+        alone = KalmanFilter(5, 2)
+        alone.x, alone.P = x[k], p[k]
+        alone.predict(F=f[k], Q=q[k])
+        alone.update(z[k], R=r[k], H=h[k])
+        assert mean[k] == pytest.approx(alone.x)
+        assert covariance[k] == pytest.approx(alone.P)
+
+
+@pytest.mark.parametrize("rate_hz", [10, 30, 100])
+def test_crossing_vehicles_keep_their_ids_through_occlusion(scene, rate_hz):
+    frames = [
+        scene.found(t, sliding(t), *([] if 1.1 < t < 1.9 else [sliding(t, 350, -100, 195)]))
+        for t in np.arange(0, 2.3, 1 / rate_hz)
+    ]
+    results = track(frames)
+    assert ids(results)[0] == ids(results)[-1] == [1, 2]
+    assert results[-1].tracks[0].box == pytest.approx(frames[-1].boxes[0], abs=1)
+    assert ids(results)[round(1.5 * rate_hz)] == [1]
+    assert results[-1].tracks[0].position_m is None
+    assert all(frame == [1, 2] for frame in ids(smooth(results)))
+
+
+@pytest.mark.parametrize("blind_frames", [True, False])
+def test_a_shutter_pause_keeps_id_and_speed(scene, blind_frames):
+    camera, frames = scene.camera(), []
+    for t in np.arange(35) / 10:
+        if not 1 < t < 2.5:
+            frames.append(scene.found(t, scene.box(camera, 20 + 10 * t, 3)))
+        elif blind_frames:
+            frames.append(scene.found(t, blind=True))
+    results = track(frames, camera, max_unseen_s=0.5)
+    assert ids(results) == [[1]] * len(frames)
+    assert [r.blind for r in results] == [f.blind for f in frames]
+    assert min(r.tracks[0].velocity_mps[0] for r in results[8:]) > 8
+
+
+@pytest.mark.parametrize("blind", [True, False])
+def test_tracks_end_after_a_long_absence(scene, blind):
+    still = sliding(0)
+    frames = [
+        scene.found(t / 10, *([] if 10 < t < 50 else [still]), blind=blind and 10 < t < 50)
+        for t in range(52)
+    ]
+    assert ids(track(frames))[48:] == [[], [], [2], [2]]
+
+
+@pytest.mark.parametrize("weak", [{"score": 0.2}, {"cues": ("foreground_only",)}])
+def test_weak_boxes_keep_a_track_but_start_none(scene, weak):
+    frames = [scene.found(t / 10, sliding(t / 10)) for t in range(5)]
+    frames += [scene.found(t / 10, sliding(t / 10), sliding(0, 500), **weak) for t in range(5, 20)]
+    assert ids(track(frames)) == [[1]] * 20
+
+
+def test_motion_alone_confirms_nothing(scene):
+    frames = [scene.found(0, sliding(0), score=0.4)]
+    frames += [
+        scene.found(t / 10, sliding(t / 10), cues=("foreground_only",)) for t in range(1, 20)
+    ]
+    assert not any(ids(track(frames)))
+
+
+def test_simulation_alone_needs_persistence_and_a_vehicles_size(scene):
+    camera = scene.camera(6, 12)
+    car, toy = scene.box(camera, 30, 4), scene.box(camera, 20, -4, size=(1.0, 0.45, 0.4))
+    shown = ids(
+        track([scene.found(t / 10, car, toy, cues=("simulation_only",)) for t in range(12)], camera)
+    )
+    assert shown[:5] == [[]] * 5
+    assert shown[-1] == [1]
+
+
+def test_predict_moves_tracks_on_and_changes_nothing(scene):
+    camera = scene.camera()
+    asked, left = (Tracker(TrackerSettings(), True) for _ in range(2))
+    for t in np.arange(15) / 10:
+        frame = scene.found(t, scene.box(camera, 20 + 10 * t, 3))
+        now, other = (tracker.update(frame, camera).tracks[0] for tracker in (asked, left))
+        later = asked.predict(frame.stamp_ns + 200_000_000, camera).tracks[0]
+        assert np.array_equal(now.position_m, other.position_m)
+    assert later.position_m[0] - now.position_m[0] == pytest.approx(2, abs=0.2)
+    assert later.box == pytest.approx(scene.box(camera, 36, 3), abs=1.5)
+    assert later.seconds_unseen == pytest.approx(0.2)
+
+
+def test_a_replay_repeats_and_a_late_frame_resets_nothing(scene):
+    times = [10 + t / 30 for t in range(30)]
+    times[15] -= 0.05
+    results = track([scene.found(t, sliding(t - 10)) for t in times * 2])
+    assert ids(results) == [[1]] * 30 + [[2]] * 30
+    assert np.array_equal(results[29].tracks[0].box, results[59].tracks[0].box)
+
+
+def test_the_paper_follows_regions_by_flow_and_carries_history_back(scene):
+    """The region darts to and fro, so only the picture can connect it."""
+    camera, tracker = scene.camera(), Tracker(TrackerSettings(method="paper"), True)
+    noise = np.random.default_rng(0).uniform(0, 4000, (512, 640)).astype(np.float32)
+    picture, results = cv2.GaussianBlur(noise, (0, 0), 4), []
+    for index, shift in enumerate([0, 0, 0, 0, 0, 0, 24, 0, 24, 0]):
+        box = [300 + shift, 250, 316 + shift, 266]
+        found = scene.found(index / 30, box, score=0.1 if index < 5 else 0.99)
+        frame = Frame(found.stamp_ns, np.roll(picture, shift, axis=1))
+        results.append(tracker.update(found, camera, frame=frame))
+    assert ids(results)[:5] == [[]] * 5
+    carried = carry_back(results)
+    assert ids(carried) == [[1]] * 10
+    assert carried[0].tracks[0].position_m[0] == pytest.approx(600 * 1.5 / 16)

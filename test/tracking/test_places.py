@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.stamped import Odometry
+from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
+from polar_vehicle_detection.tracking.offline import smooth, track_all
+from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings
+
+DEFAULTS = TrackerSettings()
+
+
+def odometry(time_s, x, y=0.0, yaw=0.0):
+    pose = np.eye(4)
+    pose[:3, :3], pose[:2, 3] = Rotation.from_euler("z", yaw).as_matrix(), (x, y)
+    return Odometry(round(time_s * 1e9), pose)
+
+
+def last(frames, camera, settings=DEFAULTS):
+    return list(track_all(settings, True, frames, camera))[-1].tracks[0]
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"method": "paper"}, {"method": "paper", "state": "space"}]
+)
+def test_each_real_interval_is_used(scene, settings):
+    camera = scene.camera()
+    frames = [scene.found(t, scene.box(camera, 20 + 10 * t, 0)) for t in (0, 0.03, 0.1, 0.1, 0.6)]
+    track = last(frames, camera, TrackerSettings(**settings))
+    assert track.id == 1
+    assert track.velocity_mps == pytest.approx((10, 0, 0), abs=0.7)
+
+
+@pytest.mark.parametrize(
+    ("mount", "heading", "rate_hz"),
+    [
+        ((1.6, 0), 0, 10),
+        ((1.6, 2, (-0.3, 0.1, 0, 0, 0)), 0, 50),
+        ((8, 15), 1.2, 30),
+        ((20, 32), 2.4, 10),
+    ],
+)
+def test_the_footprints_centre_from_any_mount(scene, mount, heading, rate_hz):
+    camera, velocity = scene.camera(*mount), 6 * np.array([np.cos(heading), np.sin(heading)])
+    times = np.arange(0, 2, 1 / rate_hz)
+    places = np.array([30, -8]) + np.outer(times, velocity)
+    track = last(
+        [
+            scene.found(t, scene.box(camera, *p, heading))
+            for t, p in zip(times, places, strict=True)
+        ],
+        camera,
+    )
+    assert track.position_m == pytest.approx((*places[-1], 0), abs=0.9)
+    assert track.velocity_mps[:2] == pytest.approx(velocity, abs=0.5)
+    assert track.heading_rad == pytest.approx(heading, abs=0.15)
+
+
+def test_a_mast_finds_the_height_of_a_lorry_of_unknown_type(scene):
+    camera = scene.camera(8, 12)
+    boxes = [scene.box(camera, 55 - t, 3, size=(10, 2.5, 3.6), cabin=1) for t in range(20)]
+    track = last([scene.found(t / 10, box) for t, box in enumerate(boxes)], camera)
+    assert track.position_m[0] == pytest.approx(36, abs=2)
+    assert track.size_m[2] == pytest.approx(3.6, abs=0.5)
+
+
+def test_a_parked_van_stands_still_while_the_platform_turns(scene):
+    camera, tracker, van = scene.camera(), Tracker(DEFAULTS, False), 45 + 9j
+    for t in np.arange(30) / 10:
+        yaw = 0.1 * t
+        here = 100 * (np.sin(yaw) + 1j * (1 - np.cos(yaw)))
+        seen = (van - here) * np.exp(-1j * yaw)
+        box = scene.box(camera, seen.real, seen.imag, -yaw, (5.2, 2, 2.2), 0.8)
+        result = tracker.update(scene.found(t, box), camera, odometry(t, here.real, here.imag, yaw))
+    (track,) = result.tracks
+    assert result.velocity_over_ground
+    assert np.linalg.norm(track.velocity_mps) < 0.5
+    assert track.position_m[:2] == pytest.approx((seen.real, seen.imag), abs=1)
+
+
+def test_velocity_is_relative_while_odometry_is_absent(scene):
+    camera, tracker, results = scene.camera(), Tracker(DEFAULTS, False), []
+    for t in np.arange(30) / 10:
+        found = scene.found(t, scene.box(camera, 50 - 10 * t, 4))
+        results.append(tracker.update(found, camera, odometry(t, 10 * t) if t < 1.5 else None))
+    assert [results[k].velocity_over_ground for k in (14, 29)] == [True, False]
+    assert [results[k].tracks[0].velocity_mps[0] for k in (14, 29)] == pytest.approx(
+        [0, -10], abs=0.8
+    )
+
+
+def test_a_change_of_type_makes_no_jump(scene):
+    camera = Camera(scene.camera().intrinsics)
+    box = scene.box(scene.camera(), 30, 2)
+    frames = [scene.found(t / 10, box, types=np.eye(4)[0 if t < 20 else 2]) for t in range(70)]
+    tracks = [result.tracks[0] for result in track_all(DEFAULTS, True, frames, camera)]
+    assert (tracks[19].type, tracks[-1].type) == ("car", "lgv")
+    ranges = np.array([track.position_m[0] for track in tracks])
+    assert ranges[19] == pytest.approx(30, abs=1)
+    assert np.abs(np.diff(ranges)).max() < 0.25 * (ranges[-1] - ranges[19])
+    assert max(np.linalg.norm(track.velocity_mps) for track in tracks) < 0.2
+
+
+def test_cut_and_hidden_edges_do_not_move_a_vehicle(scene):
+    camera = scene.camera()
+    leaving = [scene.found(t / 10, scene.box(camera, 20, 2 + t / 2, np.pi / 2)) for t in range(20)]
+    assert leaving[-1].boxes[0, 0] == 0
+    assert last(leaving, camera).position_m[:2] == pytest.approx((20, 11.5), abs=0.8)
+    frames = []
+    for t in range(20):
+        far, near = (
+            scene.box(camera, 30, 0, np.pi / 2),
+            scene.box(camera, 15, 7.5 - t * 0.3, np.pi / 2),
+        )
+        far[0] = min(max(far[0], near[2]), far[2] - 30)
+        frames.append(scene.found(t / 10, far, near))
+    assert last(frames, camera).position_m[:2] == pytest.approx((30, 0), abs=1.5)
+
+
+def test_max_range_hides_far_tracks(scene):
+    camera = scene.camera()
+    frame = scene.found(0, scene.box(camera, 70, -5), scene.box(camera, 30, 5))
+    assert last([frame], camera, TrackerSettings(max_range_m=50)).id == 2
+
+
+def test_smoothing_lessens_velocity_error(scene):
+    camera, rng = scene.camera(), np.random.default_rng(0)
+    boxes = [scene.box(camera, 50 - t, 3) + rng.normal(0, 0.4, 4) for t in range(30)]
+    online = list(
+        track_all(DEFAULTS, True, [scene.found(t / 10, b) for t, b in enumerate(boxes)], camera)
+    )
+    before, after = (
+        np.mean([abs(result.tracks[0].velocity_mps[0] + 10) for result in results])
+        for results in (online, smooth(online))
+    )
+    assert after < before / 2
+
+
+@pytest.mark.parametrize(("height_m", "pitch_deg"), [(1.4, 1.5), (7, 14)])
+def test_the_mount_is_found_from_traffic(scene, height_m, pitch_deg):
+    camera, rng, frames = scene.camera(height_m, pitch_deg), np.random.default_rng(0), []
+    for car in range(8):
+        size, lane = np.array([4, 1.7, 1.5]) * rng.normal(1, 0.04), rng.uniform(-4, 4)
+        frames += [
+            scene.found(10 * car + t / 4, scene.box(camera, 55 - 3 * t, lane, 0, size))
+            for t in range(13)
+        ]
+    results = list(track_all(DEFAULTS, True, frames, Camera()))
+    mount = estimate_mount(results, camera.intrinsics, True).mount
+    assert mount.rpy_deg[1] == pytest.approx(pitch_deg, abs=0.2 + 0.03 * pitch_deg)
+    assert mount.xyz_m[2] == pytest.approx(height_m, rel=0.06)
+    with pytest.raises(InputError, match="only 2 vehicles"):
+        estimate_mount(results[:26], camera.intrinsics, True)
+
+
+def test_any_boxes_give_finite_tracks_with_unique_ids(scene):
+    @given(st.integers(0, 10**6), st.booleans(), st.sampled_from([0.0, 30.0, 90.0]))
+    def check(seed, static, pitch_deg):
+        rng, tracker, t = np.random.default_rng(seed), Tracker(DEFAULTS, static), 0.0
+        camera = scene.camera(3, pitch_deg, (-0.3, 0.1, 0, 0, 0))
+        boxes = np.tile(rng.uniform(-50, 600, (5, 2)), 2)
+        boxes[:, 2:] += 10 ** rng.uniform(-1, 3, (5, 2))
+        for _ in range(10):
+            t += rng.choice([0, 0.001, 0.1, 0.1, 2])
+            found = scene.found(t, *(boxes + rng.normal(0, 3, (5, 4)))[rng.random(5) < 0.8])
+            pose = odometry(t, *rng.normal(0, 1, 3) * t * 0.01) if rng.random() < 0.8 else None
+            tracks = tracker.update(found, camera, pose).tracks
+            assert len({track.id for track in tracks}) == len(tracks)
+            for track in tracks:
+                assert (track.box[2:] > track.box[:2]).all()
+                if track.position_m is not None:
+                    assert np.isfinite([*track.position_m, *track.velocity_mps]).all()
+                    assert np.linalg.eigvalsh(track.covariance).min() > 0
+
+    check()
