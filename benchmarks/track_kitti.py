@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from track_common import PAPER, as_table, run
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation.matching import matched
 from polar_vehicle_detection.evaluation.position import position_errors, with_velocities
 from polar_vehicle_detection.evaluation.tracking import kitti_scores
@@ -19,6 +20,7 @@ from polar_vehicle_detection.io.box_table import BoxTable
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.io.poses import Poses
 from polar_vehicle_detection.io.results import read_detections
+from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
 from polar_vehicle_detection.tracking.offline import smooth
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
@@ -103,6 +105,12 @@ def main(data, split="test"):
     ]:
         identities, errors, _ = score(drives, TrackerSettings(**settings), with_poses, smoothed)
         print(f"{name}: {describe(identities, errors, detected)}")
+    for drive in drives:
+        results = run(TrackerSettings(), False, drive.frames, Camera())
+        try:
+            print(estimate_mount(results, drive.camera.intrinsics, static_platform=False))
+        except InputError as error:
+            print(error)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from polar_vehicle_detection.errors import InputError
 def command(detections: Path, rig_path: Path, size: tuple[int, int] | None) -> None:
     """Estimate the first camera's pitch and height, and print its `mount` for the rig file.
 
-    DETECTIONS is a CSV file, such as `pvd run` writes, of many vehicles near and far on a flat road.
+    DETECTIONS is a CSV file, such as `pvd run` writes, of vehicles near and far on a flat road.
     """
     from tqdm import tqdm
 

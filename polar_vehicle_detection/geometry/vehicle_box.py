@@ -1,6 +1,6 @@
 """The box that a vehicle fills in the picture, with its derivatives.
 
-A vehicle is a body on wheels with a smaller roof, so a raised camera's box includes the roof that it sees.
+A vehicle is a body on wheels with a smaller roof, which a raised camera's box takes in.
 Lengths are in units of the vehicle's own height. A `vehicle` is (x, y, z, length, width, heading):
 its footprint's centre is (x, y, z) from the camera, along the base frame's axes. Boxes lie on the
 optical frame's plane z = 1.

@@ -8,7 +8,7 @@ from polar_vehicle_detection.tracking.box_filter import SHAPE_FROM_BOX, BoxFilte
 TAIL_DEGREES = 4.0
 # A pair is made if its cost is under these. A weak box must fit better, as there are more of them.
 STRONG_GATE = 6.0
-WEAK_GATE = 0.0
+WEAK_GATE = -2.0
 # A missed vehicle may have gone, so its track must not claim every newcomer near it.
 COST_PER_MISSED_S = 1.0
 MISSED_COST = 9.0

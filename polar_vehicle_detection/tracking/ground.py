@@ -38,7 +38,7 @@ def could_stand_on_road(track: np.void) -> bool:
 
 
 class Ground:
-    """A moving camera's horizon is estimated from the vehicles in view; a static one's is trusted."""
+    """Estimates a moving camera's horizon from the vehicles in view, and trusts a static one's."""
 
     def __init__(self, static_platform: bool) -> None:
         self._static = static_platform

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polar_vehicle_detection.geometry.boxes import areas, intersections
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
@@ -10,6 +11,8 @@ FIELDS = [
     ("confirmed", "?"),
     ("located", "?"),  # its 3D filter has started
     ("simulation_only", "?"),  # nothing but a simulator-trained model has vouched for it
+    ("has_moved", "?"),
+    ("origin", "f8", 2),
     ("evidence", "f8"),
     ("score", "f8"),
     ("seen_s", "f8"),  # time in which it was found
@@ -20,9 +23,13 @@ FIELDS = [
 ]
 # Frames closer than this repeat each other's mistakes, and share the weight of one.
 INDEPENDENT_S = 0.1
-# Evidence is the log odds of the scores, counted from this far under those of `start_score`.
-NEUTRAL_MARGIN = 0.5
-CONFIRMING_EVIDENCE = 1.5
+# Evidence is in log odds, for each independent frame.
+PERSISTENCE_EVIDENCE = 0.7
+AROUND_COST = 1.5
+INSIDE_COST = 0.5
+NESTED_SHARE = 0.8
+MOVED_SIZES = 0.7
+CONFIRMING_EVIDENCE = 0.6
 EVIDENCE_LIMITS = (-2.0, 12.0)
 MISS_EVIDENCE = 1.0
 WEAKEST_EVIDENCE = -0.5
@@ -40,14 +47,28 @@ def _log_odds(scores: np.ndarray | float) -> np.ndarray:
     return np.log((scores + 1e-3) / (1.001 - scores))
 
 
+def evidence_of(boxes: np.ndarray, scores: np.ndarray, settings: TrackerSettings) -> np.ndarray:
+    """Return each box's log odds over those of `start_score`.
+
+    A box around a better one is mostly that vehicle again, or a group; one inside may be a part.
+    """
+    odds = _log_odds(scores) - _log_odds(settings.start_score)
+    inside = intersections(boxes, boxes) > NESTED_SHARE * areas(boxes)[:, None]
+    beaten = odds[:, None] < odds
+    return (
+        odds
+        - AROUND_COST * (inside.T & beaten).any(axis=1)
+        - INSIDE_COST * (inside & beaten).any(axis=1)
+    )
+
+
 def note_found(
     table: np.ndarray,
     rows: np.ndarray,
     scores: np.ndarray,
+    evidence: np.ndarray,
     types: np.ndarray,
-    moving_only: np.ndarray,
     frame_s: float,
-    settings: TrackerSettings,
 ) -> None:
     """Add one frame's boxes to their tracks' evidence, and to their types.
 
@@ -55,9 +76,6 @@ def note_found(
     """
     seen_s = table["seen_s"][rows]
     weight = np.where(table["score"][rows] > 0, min(frame_s / INDEPENDENT_S, 1.0), 1.0)
-    evidence = _log_odds(scores) - _log_odds(settings.start_score) + NEUTRAL_MARGIN
-    # Mere motion says that something is still there, but nothing of what it is.
-    evidence[moving_only] = 0
     evidence = table["evidence"][rows] + weight * np.maximum(evidence, WEAKEST_EVIDENCE)
     table["evidence"][rows] = np.clip(evidence, *EVIDENCE_LIMITS)
     table["score"][rows] = np.maximum(scores, 1e-6)
@@ -73,6 +91,21 @@ def note_found(
     table["type_votes"][rows] = votes
     belief = np.exp(votes * np.minimum(1 + seen_s / TYPE_VIEW_S, TYPE_VIEWS)[:, None])
     table["types"][rows] = belief / belief.sum(axis=1, keepdims=True)
+
+
+def benefit_of_doubt(table: np.ndarray, rows: np.ndarray, static_platform: bool) -> np.ndarray:
+    """Return the evidence that being found again is worth, and note which tracks have moved.
+
+    A fixed camera's false alarm recurs for ever, so there it is worth nothing until a track moves.
+    """
+    new = table["score"][rows] == 0
+    if not static_platform:
+        return PERSISTENCE_EVIDENCE * ~new
+    shapes = table["box_mean"][rows, :, 0]
+    table["origin"][rows[new]] = shapes[new, :2]
+    travelled = np.abs(shapes[:, :2] - table["origin"][rows]) / shapes[:, 2:]
+    table["has_moved"][rows] |= travelled.max(axis=1) > MOVED_SIZES
+    return PERSISTENCE_EVIDENCE * table["has_moved"][rows]
 
 
 def note_missed(table: np.ndarray, found: np.ndarray, frame_s: float) -> None:

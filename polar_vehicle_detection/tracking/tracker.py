@@ -150,15 +150,11 @@ class Tracker:
             strong = (scores >= self._settings.start_score) & ~moving_only
             rows, columns = self._match(boxes, strong)
             table = self._table
-            life.note_found(
-                table,
-                rows,
-                scores[columns],
-                types[columns],
-                moving_only[columns],
-                frame_s,
-                self._settings,
-            )
+            evidence = life.evidence_of(boxes, scores, self._settings)[columns]
+            evidence += life.benefit_of_doubt(table, rows, self._static)
+            # Mere motion says that something is still there, but nothing of what it is.
+            evidence[moving_only[columns]] = 0
+            life.note_found(table, rows, scores[columns], evidence, types[columns], frame_s)
             table["simulation_only"][rows] &= simulated[columns] | ~strong[columns]
             if step.camera.intrinsics and len(rows):
                 seen = self._sightings(rows, boxes[columns], moving_only[columns])
@@ -226,12 +222,8 @@ class Tracker:
         tracks = self._tracks(table if shown.all() else table[shown], camera, pose)
         camera_m = camera.base_from_optical[:3, 3]
         if limit_m := self._settings.max_range_m:
-            tracks = [
-                track
-                for track in tracks
-                if track.position_m is None
-                or np.hypot(*(track.position_m - camera_m)[:2]) <= limit_m
-            ]
+            tracks = [track for track in tracks if _within(track, camera_m, limit_m)]
+            history = tuple(past for past in history if _within(past[1], camera_m, limit_m))
         return TrackerResult(
             stamp_ns,
             tuple(tracks),
@@ -272,6 +264,10 @@ class Tracker:
             Track(*fields, *(next(solid) if has_place else ()))
             for fields, has_place in zip(flat, located.tolist(), strict=True)
         ]
+
+
+def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:
+    return track.position_m is None or np.hypot(*(track.position_m - camera_m)[:2]) <= limit_m
 
 
 def _usable(detections: Detections) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple]:

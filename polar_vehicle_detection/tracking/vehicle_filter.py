@@ -65,6 +65,9 @@ class VehicleFilter:
         self._static = static_platform
         self._ground = ground.Ground(static_platform)
         self._shake = np.outer((0, 1, 0, 1), (0, 1, 0, 1)) * SHAKE_RAD**2 * (not static_platform)
+        # Numba compiles now, so that no frame waits for it.
+        guess = first_guess(np.array([0, 0, 0.1, 0.1]), BROAD_FORM, np.eye(3), static_platform)
+        outlines(guess[None], np.ones(1), np.eye(3))
 
     def predict(self, table: np.ndarray, step: Step) -> None:
         vehicle_motion.predict(table, step, self._static)

@@ -81,6 +81,26 @@ def test_weak_boxes_keep_a_track_but_start_none(scene, weak):
     assert ids(track(frames)) == [[1]] * 20
 
 
+def test_a_box_around_a_better_one_is_no_second_vehicle(scene):
+    frames = [
+        scene.found(t / 10, sliding(t / 10), np.add(sliding(t / 10), (-40, -20, 40, 20)))
+        for t in range(20)
+    ]
+    for frame in frames:
+        frame.scores[:] = 0.8, 0.5
+    assert ids(track(frames)) == [[1]] * 20
+
+
+def test_a_doubtful_box_is_a_vehicle_only_if_it_has_moved_and_then_may_stop(scene):
+    frames = [
+        scene.found(
+            t / 10, sliding(min(t / 10, 1.5)), sliding(0, 500), score=0.35 if t % 2 else 0.42
+        )
+        for t in range(100)
+    ]
+    assert ids(track(frames))[15:] == [[1]] * 85
+
+
 def test_motion_alone_confirms_nothing(scene):
     frames = [scene.found(0, sliding(0), score=0.4)]
     frames += [
