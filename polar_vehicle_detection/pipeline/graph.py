@@ -74,6 +74,9 @@ def stages(rig: Rig) -> list[Stage]:
         for cue, camera in cues.items()
     }
     fusion = partial(steps.FusionStep, cue_cameras=cues)
+    to_recognise = {topics.FUSED: Wait.SAME_FRAME}
+    if polarimeter == rig.primary:
+        to_recognise[topics.stokes(rig.primary)] = Wait.SAME_FRAME
     to_track = platform | {topics.FIX: Wait.IF_DUE, topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD}
     if rig.tracker.needs_frames:
         to_track[picture] = Wait.SAME_FRAME
@@ -84,7 +87,7 @@ def stages(rig: Rig) -> list[Stage]:
             "recognition",
             steps.RecognitionStep,
             picture,
-            {topics.FUSED: Wait.SAME_FRAME},
+            to_recognise,
             {topics.DETECTIONS: optical},
         ),
         Stage(

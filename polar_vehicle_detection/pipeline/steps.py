@@ -172,15 +172,16 @@ class FusionStep:
 
 class RecognitionStep:
     def __init__(self, rig: Rig) -> None:
-        self._stage, self._view = Recognition(rig.recognition), View(rig, rig.primary)
+        self._stage = Recognition(rig.recognition, rig.cameras[rig.primary].kind == "polarimeter")
+        self._view, self._stokes_topic = View(rig, rig.primary), topics.stokes(rig.primary)
 
     def __call__(self, frame: Frame, companions: Companions) -> Outputs:
-        fused: Hypothesis | None = companions[topics.FUSED]
-        if fused is not None and fused.stamp_ns != frame.stamp_ns:
-            fused = None
-        return {
-            topics.DETECTIONS: self._stage.process(frame, fused, self._view.ignored(frame.size))
-        }
+        fused, stokes = (
+            item if item is not None and item.stamp_ns == frame.stamp_ns else None
+            for item in (companions[topics.FUSED], companions.get(self._stokes_topic))
+        )
+        ignored = self._view.ignored(frame.size)
+        return {topics.DETECTIONS: self._stage.process(frame, fused, ignored, stokes)}
 
 
 class TrackerStep:

@@ -1,91 +1,140 @@
-"""The recognition stage: find vehicles, and weigh them against the fused cues."""
+"""The recognition stage: find vehicles, weigh them against the fused cues, and type them."""
 
-from typing import Literal
+from itertools import compress
+from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
-from polar_vehicle_detection.recognition.detector import WORKING_PIXELS, Detector
-from polar_vehicle_detection.settings import ExistingFile, Settings
-from polar_vehicle_detection.stamped import VEHICLE_TYPES, Detections, Frame, Hypothesis
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.recognition import weighing
+from polar_vehicle_detection.recognition.detector import Detector
+from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
+from polar_vehicle_detection.recognition.sliding import search
+from polar_vehicle_detection.recognition.weighing import Found, marked_shares
+from polar_vehicle_detection.recognition.window_models import load_window_model
+from polar_vehicle_detection.recognition.window_network import WindowNetwork
+from polar_vehicle_detection.recognition.window_views import under
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes, WindowClassifier
+from polar_vehicle_detection.stamped import (
+    VEHICLE_TYPES,
+    Detections,
+    Frame,
+    Hypothesis,
+    StokesFrame,
+)
 
+__all__ = ["Recognition", "RecognitionSettings"]
+
+SIMULATION_ONLY, FOREGROUND_ONLY = "simulation_only", "foreground_only"
 # A cue supports a box if it marks this share of it.
 SUPPORT_SHARE = 0.25
-
-
-class RecognitionSettings(Settings):
-    method: Literal["detector", "regions"] = Field(
-        "detector",
-        description="`detector` searches the whole frame; `regions` takes the fused regions as "
-        "the detections, as the thesis does.",
-    )
-    min_score: float = Field(
-        0.1, ge=0.01, le=1, description="The weakest box passed on. The tracker uses weak ones too."
-    )
-    detector_model: ExistingFile | None = Field(
-        None, description="A model from `pvd train detector`, in place of the shipped one."
-    )
-    working_pixels: int = Field(
-        WORKING_PIXELS,
-        ge=64 * 64,
-        le=4096 * 4096,
-        description="Frames are scaled to this many pixels. More finds smaller vehicles, slower.",
-    )
-    providers: tuple[str, ...] = Field(
-        ("CPUExecutionProvider",), min_length=1, description="ONNX Runtime's execution providers."
-    )
+FOREGROUND_SCORE = 0.1
+# A foreground region is confirmed by a box that covers this share of it.
+CONFIRMED_SHARE = 0.3
+MIN_TYPED_SCORE, MAX_TYPED_BOXES = 0.3, 32
 
 
 class Recognition:
-    def __init__(self, settings: RecognitionSettings) -> None:
+    """Judges each frame on its own. `polarimeter` says whether the primary camera is one."""
+
+    def __init__(self, settings: RecognitionSettings, polarimeter: bool = False) -> None:
         self._settings = settings
-        self._detector = Detector(
-            settings.detector_model, settings.providers, settings.working_pixels
-        )
+        if settings.method == "detector":
+            self._detector = Detector(
+                settings.detector_model, settings.providers, settings.working_pixels
+            )
+        grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
+        window_model = settings.window_model or (polar if polarimeter else grey)
+        self._windows = _load(window_model, VEHICLE_OR_NOT, polarimeter)
+        self._typer = _load(settings.type_model or grey, VEHICLE_TYPES, polarimeter)
 
     def process(
-        self, frame: Frame, fused: Hypothesis | None = None, ignore: np.ndarray | None = None
+        self,
+        frame: Frame,
+        fused: Hypothesis | None = None,
+        ignore: np.ndarray | None = None,
+        stokes: StokesFrame | None = None,
     ) -> Detections:
         """`ignore` is true at the pixels that never hold a vehicle."""
         if fused is None:
             fused = Hypothesis.blind(frame.stamp_ns, "fused", frame.size, "no cue")
-        uses_regions = self._settings.method == "regions"
-        blind = bool(frame.fault) or (uses_regions and not fused.alive)
-        if blind:
-            boxes, scores = np.empty((0, 4)), np.empty(0)
-        elif uses_regions:
-            boxes, scores = fused.regions, fused.region_scores
-        else:
-            boxes, scores = self._detector.detect(frame.pixels, self._settings.min_score)
+        planes = Planes(frame.pixels) if stokes is None else Planes.from_stokes(stokes)
+        found = None if frame.fault else self._find(planes, fused)
+        if found is None:
+            nothing = np.empty((0, 4)), np.empty(0), np.empty((0, len(VEHICLE_TYPES)))
+            return Detections(frame.stamp_ns, frame.size, *nothing, (), fused.live_cues, True)
+
+        order = np.argsort(-found.scores, kind="stable")
+        order = order[found.scores[order] >= self._settings.min_score]
+        boxes, scores = found.boxes[order], found.scores[order]
+        marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only[order]]
+        if self._settings.min_score <= FOREGROUND_SCORE:
+            moving = _unconfirmed_foreground(fused, boxes)
+            boxes = np.vstack([boxes, moving])
+            scores = np.append(scores, np.full(len(moving), FOREGROUND_SCORE))
+            marks += [(FOREGROUND_ONLY,)] * len(moving)
         if ignore is not None:
-            kept = [_under(ignore, box, frame.size).mean() < 0.5 for box in boxes]
-            boxes, scores = boxes[kept], scores[kept]
-        return Detections(
-            frame.stamp_ns,
-            frame.size,
-            boxes,
-            scores,
-            np.full((len(boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES)),
-            tuple(_supporting_cues(fused, box) for box in boxes),
-            fused.live_cues,
-            blind,
+            kept = [under(ignore, box, frame.size).mean() < 0.5 for box in boxes]
+            boxes, scores, marks = boxes[kept], scores[kept], list(compress(marks, kept))
+        cues = tuple(
+            (*compress(fused.live_cues, shares >= SUPPORT_SHARE), *mark)
+            for shares, mark in zip(marked_shares(fused, boxes), marks, strict=True)
         )
+        types = self._types(planes, boxes, scores)
+        return Detections(frame.stamp_ns, frame.size, boxes, scores, types, cues, fused.live_cues)
+
+    def _find(self, planes: Planes, fused: Hypothesis) -> Found | None:
+        """Return None if the method cannot judge this frame."""
+        method = self._settings.method
+        model = self._windows if _can_see(self._windows, planes) else None
+        if method == "detector":
+            weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
+            return weighing.weigh(*self._detector.detect(planes.i, weakest), fused, model, planes)
+        if method != "sliding" and not fused.alive:
+            return None
+        if method == "regions":
+            return Found(fused.regions, fused.region_scores, np.zeros(len(fused.regions), bool))
+        if model is None:
+            return None
+        if method == "sliding":
+            boxes, scores = search(model, planes, self._settings.sliding)
+        else:
+            boxes = fused.regions
+            scores = weighing.vehicle_probabilities(model, planes, boxes)
+        return Found(boxes, scores, np.full(len(boxes), model.simulation_only))
+
+    def _types(self, planes: Planes, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        types = np.full((len(boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES))
+        typed = np.flatnonzero(scores >= MIN_TYPED_SCORE)[:MAX_TYPED_BOXES]
+        if len(typed) and _can_see(self._typer, planes):
+            types[typed] = self._typer.probabilities(planes, boxes[typed])
+        return types
 
 
-def _under(plane: np.ndarray, box: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
-    """Return the part, never empty, of a full-frame `plane` of any resolution under `box`."""
-    size = np.array(plane.shape[::-1])
-    x1, y1 = np.clip(box[:2] * size / image_size, 0, size - 1).astype(int)
-    x2, y2 = np.ceil(box[2:] * size / image_size).astype(int)
-    return plane[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)]
+def _load(path: Path, classes: tuple[str, ...], polarimeter: bool) -> WindowClassifier:
+    model = load_window_model(path)
+    if classes == VEHICLE_TYPES and isinstance(model, WindowNetwork):
+        model = model.for_types()
+    if model.classes != classes:
+        raise InputError(
+            f"{path} tells apart {', '.join(model.classes)}, but is set where a model of "
+            f"{', '.join(classes)} is needed; see `window_model` and `type_model`"
+        )
+    if model.needs_polarisation and not polarimeter:
+        raise InputError(f"{path} needs polarisation, but the first camera is not a polarimeter")
+    return model
 
 
-def _supporting_cues(fused: Hypothesis, box: np.ndarray) -> tuple[str, ...]:
-    if fused.support is None:
-        return ()
-    bits = _under(fused.support, box, fused.image_size)
-    return tuple(
-        cue
-        for bit, cue in enumerate(fused.live_cues)
-        if np.count_nonzero(bits & (1 << bit)) >= SUPPORT_SHARE * bits.size
-    )
+def _can_see(model: WindowClassifier, planes: Planes) -> bool:
+    return planes.q is not None or not model.needs_polarisation
+
+
+def _unconfirmed_foreground(fused: Hypothesis, boxes: np.ndarray) -> np.ndarray:
+    """Return the foreground's regions that no box covers. They keep a track, but start none."""
+    if "foreground" not in fused.live_cues:
+        return np.empty((0, 4))
+    shares = marked_shares(fused, fused.regions)[:, fused.live_cues.index("foreground")]
+    regions = fused.regions[shares >= SUPPORT_SHARE]
+    shared = intersections(regions, boxes).max(axis=1, initial=0)
+    return regions[shared < CONFIRMED_SHARE * areas(regions)]

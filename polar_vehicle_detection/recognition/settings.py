@@ -1,0 +1,60 @@
+"""The recognition stage's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from polar_vehicle_detection.recognition.detector import WORKING_PIXELS
+from polar_vehicle_detection.recognition.sliding import SlidingSettings
+from polar_vehicle_detection.resources import MODELS
+from polar_vehicle_detection.settings import ExistingFile, Settings
+
+SHIPPED_WINDOW_MODELS = {
+    "vehicle_window": MODELS / "vehicle_window.onnx",
+    "polar_window": MODELS / "polar_window.onnx",
+    "paper_vehicle": MODELS / "paper_vehicle.npz",
+    "paper_type": MODELS / "paper_type.npz",
+}
+WindowModel = Annotated[
+    ExistingFile, BeforeValidator(lambda name: SHIPPED_WINDOW_MODELS.get(str(name), name))
+]
+
+
+class RecognitionSettings(Settings):
+    """Settings of recognition."""
+
+    method: Literal["detector", "candidates", "sliding", "regions"] = Field(
+        "detector",
+        description="`detector` searches the whole frame, and weighs its boxes against the cues. "
+        "`candidates` gives only the fused regions to the window model, as the paper does. "
+        "`sliding` gives it every window. `regions` takes the fused regions as the detections, "
+        "as the thesis does.",
+    )
+    min_score: float = Field(
+        0.1, ge=0.01, le=1, description="The weakest box passed on. The tracker uses weak ones too."
+    )
+    detector_model: ExistingFile | None = Field(
+        None, description="A model from `pvd train detector`, in place of the shipped one."
+    )
+    window_model: WindowModel | None = Field(
+        None,
+        description="Vehicle or not: a file from `pvd train`, or the shipped `vehicle_window`, "
+        "`polar_window` or `paper_vehicle`. Unset, the shipped network for the primary camera.",
+    )
+    type_model: WindowModel | None = Field(
+        None,
+        description="Vehicle type: a file from `pvd train`, or the shipped `paper_type`. Unset, "
+        "`vehicle_window`.",
+    )
+    sliding: SlidingSettings = Field(SlidingSettings(), description="`sliding`: the windows.")
+    working_pixels: int = Field(
+        WORKING_PIXELS,
+        ge=64 * 64,
+        le=4096 * 4096,
+        description="Frames are scaled to this many pixels. More finds smaller vehicles, slower.",
+    )
+    providers: tuple[str, ...] = Field(
+        ("CPUExecutionProvider",),
+        min_length=1,
+        description="ONNX Runtime's execution providers, for the detector.",
+    )
