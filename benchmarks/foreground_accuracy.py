@@ -39,7 +39,8 @@ def f_measure(counts):
 
 def opencv_conjunction():
     mixture, gmg = cv2.createBackgroundSubtractorMOG2(), cv2.bgsegm.createBackgroundSubtractorGMG()
-    return lambda frame: (mixture.apply(frame.pixels) == 255) & (gmg.apply(frame.pixels) > 0)
+    # In grey, MOG2 takes every dark vehicle for a shadow, so its shadows count as foreground.
+    return lambda frame: (mixture.apply(frame.pixels) > 0) & (gmg.apply(frame.pixels) > 0)
 
 
 def cue(**settings):

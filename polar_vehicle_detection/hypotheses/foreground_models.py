@@ -37,21 +37,22 @@ class Mixture:
         self.modes[2::3, where] = NEW_VARIANCE * noise**2
 
     def learn(self, levels: np.ndarray, rates: np.ndarray, noise: float) -> None:
-        _mixture_learn(*self.modes, levels, rates, F32(noise**2))
+        w0, m0, v0, w1, m1, v1, w2, m2, v2 = self.modes
+        _mixture_learn(w0, m0, v0, w1, m1, v1, w2, m2, v2, levels, rates, noise)
 
 
 @njit(fastmath=True, inline="always", error_model="numpy")
-def _updated(mode: tuple, level: float, rate: float, noise: float, free: bool) -> tuple:
+def _updated(mode: tuple, level: float, rate: float, floor: float, free: bool) -> tuple:
     """Return the mode after one sample, and whether the sample is still unclaimed."""
     weight, mean, variance = mode
     error = level - mean
-    owns = free & (error * error < F32(MATCH_SIGMAS**2) * (variance + noise))
+    owns = free & (error * error < F32(MATCH_SIGMAS**2) * (variance + floor))
     gained = rate if owns else F32(0)
     # The least weight keeps idle modes from decaying into slow denormal numbers.
     weight = max(weight - rate * weight + gained, F32(1e-9))
     share = gained / weight
-    variance = min(variance + share * (error * error - variance), F32(MAX_VARIANCE) * noise)
-    return (weight, mean + share * error, max(variance, F32(1e-3) * noise)), free & ~owns
+    variance = min(variance + share * (error * error - variance), F32(MAX_VARIANCE) * floor)
+    return (weight, mean + share * error, max(variance, F32(1e-3) * floor)), free & ~owns
 
 
 @njit(inline="always")
@@ -74,13 +75,14 @@ def _mixture_learn(
     rates: np.ndarray,
     noise: float,
 ) -> None:
+    floor = F32(noise**2)
     # Separate rows and no branches let the compiler take many pixels at a time.
     for n in range(len(levels)):
         level, rate = levels[n], rates[n]
-        first, free = _updated((w0[n], m0[n], v0[n]), level, rate, noise, True)
-        second, free = _updated((w1[n], m1[n], v1[n]), level, rate, noise, free)
-        third, free = _updated((w2[n], m2[n], v2[n]), level, rate, noise, free)
-        third = (rate, level, F32(NEW_VARIANCE) * noise) if free else third
+        first, free = _updated((w0[n], m0[n], v0[n]), level, rate, floor, True)
+        second, free = _updated((w1[n], m1[n], v1[n]), level, rate, floor, free)
+        third, free = _updated((w2[n], m2[n], v2[n]), level, rate, floor, free)
+        third = (rate, level, F32(NEW_VARIANCE) * floor) if free else third
         second, third = _ordered(second, third)
         first, second = _ordered(first, second)
         w0[n], m0[n], v0[n] = first

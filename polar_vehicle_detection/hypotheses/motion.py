@@ -39,7 +39,7 @@ class MotionSettings(Settings):
     min_interval_s: float = Field(
         0.06,
         gt=0,
-        le=0.5,
+        le=0.25,
         description="`bodies`: the least time between measured frames. Boxes coast between them.",
     )
     epipolar_tolerance_px: float = Field(

@@ -31,6 +31,7 @@ MIN_HOVER_VOTES = 1.2  # more than one step gives
 MAX_FITTED_POINTS = 500
 RING = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 FULL_TRUST_COVERAGE = 0.2
+MIN_TRUST = 0.03
 
 
 class BodyFinder:
@@ -94,6 +95,9 @@ class BodyFinder:
         motion = motion_scene.estimate_ego_motion(
             before[fitted], after[fitted], covariances[fitted], expected, self._forward
         )
+        if motion_scene.stands_still(matches[:, :2], flows, motion, self._forward):
+            motion, self._heading = EgoMotion(np.eye(3), self._forward, False), self._forward
+            still = np.hypot(*flows.T) < motion_scene.STILL_PX
         if motion is None:
             return NO_TEXTURE
         self._remember(motion, interval_s)
@@ -113,6 +117,8 @@ class BodyFinder:
         cells = max(np.count_nonzero(self._cell_rays @ self._down > SKY_DROP), 1)
         coverage = np.count_nonzero(judged & sure & (drops > SKY_DROP)) / cells
         self.trust = min(coverage / FULL_TRUST_COVERAGE, 1.0)
+        if self.trust < MIN_TRUST:
+            return NO_TEXTURE
         return find_bodies(
             points,
             flows,

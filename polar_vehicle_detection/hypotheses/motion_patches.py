@@ -137,7 +137,7 @@ def match_patches(
                     shared += value * patch[k]
                     along_x += value * gx[k]
                     along_y += value * gy[k]
-                gain = np.sqrt(energy / max(squares - total * total * share, 1e-3))
+                gain = np.sqrt(energy / max(float(squares - total * total * share), 1e-3))
                 correlation = gain * shared / energy
                 error_x, error_y = gain * along_x - own_x, gain * along_y - own_y
                 dx = (hyy * error_x - xy * error_y) / determinant
@@ -150,7 +150,7 @@ def match_patches(
                 continue
             matches[n, 0], matches[n, 1] = (x - BORDER) / scale, (y - BORDER) / scale
             if level == 0:
-                variance = max(2 * (1 - correlation) * energy / AREA, 1.0) / determinant
+                variance = max(float(2 * (1 - correlation) * energy / AREA), 1.0) / determinant
                 matches[n, 2], matches[n, 3] = 1 - correlation, variance * hyy
                 matches[n, 4], matches[n, 5] = -variance * xy, variance * hxx
                 spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)

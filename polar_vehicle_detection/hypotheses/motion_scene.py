@@ -10,6 +10,9 @@ from polar_vehicle_detection.hypotheses.motion_ego import fit_motion
 # A camera only turns if this share of the points needs nothing more.
 TURNING_SHARE = 0.7
 MIN_FITTING_SHARE = 0.35
+STILL_PX = 0.4
+STILL_RAD = 0.001
+SIDEWAYS_COSINE = 0.85
 # Roads are not flat: the ground may be this much lower than the plane, and slope away by this.
 GROUND_DEPTH_RATIO = 1.5
 GROUND_SLOPE = 0.015
@@ -58,22 +61,46 @@ def estimate_ego_motion(
     forward: np.ndarray,
 ) -> EgoMotion | None:
     """Return the motion that most points share, or None if there is none."""
-    rays = before, after, covariances
-    turned, _, share = fit_motion(*rays, expected.rotation, expected.heading, False)
-    if share > TURNING_SHARE:
+
+    def fit(rotation: np.ndarray, heading: np.ndarray, travels: bool = True) -> tuple:
+        return fit_motion(before, after, covariances, rotation, heading, travels)
+
+    turned, _, turning_share = fit(expected.rotation, expected.heading, travels=False)
+    if turning_share > TURNING_SHARE:
         return EgoMotion(turned, expected.heading, False)
-    best = fit_motion(*rays, expected.rotation, expected.heading, True)
+    best = fit(expected.rotation, expected.heading)
     if best[2] < TURNING_SHARE or not expected.travels:
         # An uncalibrated camera may look any way, so the flow's own direction is a start too.
         flow = np.append(np.median(before - after, axis=0)[:2], 1e-9)
         for start in (turned, forward), (np.eye(3), flow / np.linalg.norm(flow)):
-            fit = fit_motion(*rays, *start, True)
-            best = fit if fit[2] > best[2] + 0.03 else best
+            other = fit(*start)
+            best = other if other[2] > best[2] + 0.03 else best
     rotation, heading, share = best
     if share < MIN_FITTING_SHARE:
         return None
     outward = np.sum((turn(before, rotation) - after) * (heading - after * heading[2]), axis=1)
     return EgoMotion(rotation, heading if np.median(outward) >= 0 else -heading, True)
+
+
+def stands_still(
+    places: np.ndarray, flows: np.ndarray, motion: EgoMotion | None, forward: np.ndarray
+) -> bool:
+    """Tell whether the camera is at rest, though most points may say otherwise.
+
+    A bus that crosses close by looks like a turn, or like travel sideways, except that the ground
+    beneath it and the scenery around it stay put. So does a bonnet, but not with travel sideways.
+    """
+    if motion is not None and motion.travels and abs(motion.heading @ forward) > SIDEWAYS_COSINE:
+        return False
+    if (
+        motion is not None
+        and not motion.travels
+        and np.abs(motion.rotation - np.eye(3)).max() < STILL_RAD
+    ):
+        return False  # the fit has found as much, and more exactly
+    put = np.hypot(*flows.T) < STILL_PX
+    lowest = np.argsort(places[:, 1], kind="stable")[-len(places) // 10 :]
+    return bool(put.mean() > 0.3 and put[lowest].mean() > 0.2)
 
 
 def parallax_of(

@@ -95,6 +95,16 @@ def test_stopped_turning_creeping_and_reversing(speed, turn, odometry):
     check(run(clip, CAMERA if odometry else Camera(), odometry)[-1], clip[-1][2], [1])
 
 
+def test_a_bus_crossing_a_stopped_camera_is_not_taken_for_travel_sideways():
+    still, clip = drive([], seconds=0)[0][0].pixels, []
+    for n in range(6):
+        pixels, shown = still.copy(), np.zeros(still.shape, int)
+        bus = np.s_[40:160, 5 * n : 5 * n + 220]
+        pixels[bus], shown[bus] = np.clip(128 + 45 * TEXTURE[:120, :220], 0, 255), 1
+        clip.append((Frame(n * 10**8, pixels), None, shown))
+    check(run(clip, Camera())[-1], shown, [1])
+
+
 @pytest.mark.parametrize("rate_hz", [30, 100])
 def test_any_frame_rate(rate_hz):
     clip = drive([LEAD, PARKED], rate_hz=rate_hz, seconds=0.4)
