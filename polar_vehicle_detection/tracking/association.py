@@ -10,7 +10,6 @@ TAIL_DEGREES = 4.0
 STRONG_GATE = 6.0
 WEAK_GATE = -2.0
 # A missed vehicle may have gone, so its track must not claim every newcomer near it.
-COST_PER_MISSED_S = 1.0
 MISSED_COST = 9.0
 MISSED_S = 0.2
 
@@ -25,9 +24,7 @@ def costs(table: np.ndarray, boxes: np.ndarray, box_filter: BoxFilter) -> np.nda
     variance = table["box_covariance"][:, :, 0, 0] + box_filter.variance(expected)
     surprise = (shapes - expected[:, None]) ** 2 / (TAIL_DEGREES * variance[:, None])
     spread = 0.5 * np.log((variance / sizes_of(expected) ** 2).prod(axis=1))
-    spread += COST_PER_MISSED_S * table["missed_s"] - MISSED_COST * np.expm1(
-        -table["missed_s"] / MISSED_S
-    )
+    spread -= MISSED_COST * np.expm1(-table["missed_s"] / MISSED_S)
     return (TAIL_DEGREES + 1) / 2 * np.log((1 + surprise).prod(axis=2)) + spread[:, None]
 
 

@@ -22,7 +22,7 @@ class TrackerSettings(Settings):
         0.4, gt=0, le=1, description="A box under this score can keep a track, but not start one."
     )
     max_unseen_s: float = Field(
-        2.0, gt=0, le=60, description="How long a hidden vehicle keeps its id."
+        3.0, gt=0, le=60, description="How long a hidden vehicle keeps its id."
     )
     show_unseen_s: float = Field(
         0.09, ge=0, le=60, description="How long a well-established track is output while missed."
