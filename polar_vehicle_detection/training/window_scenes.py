@@ -44,6 +44,25 @@ class Scene:
     simulated: bool = False
 
 
+def source_paths(source: str | Path) -> tuple[Path, Path | None]:
+    """Return a source's labels or folder, and its frames if it names any."""
+    labels, _, frames = (source, "", "") if Path(source).exists() else str(source).partition("=")
+    for path in (labels, frames):
+        if not Path(path).exists():
+            raise InputError(f"there is no file or folder {path}")
+    if not (frames or Path(labels).is_dir() or Path(labels).suffix.lower() == ".json"):
+        raise InputError(f"{labels} is not a COCO file; for a video's labels write {labels}=FRAMES")
+    return Path(labels), Path(frames) if frames else None
+
+
+def source_files(source: str | Path) -> list[Path]:
+    """Return a source's file of labels and its video, or the pictures in its folder."""
+    paths = [path for path in source_paths(source) if path]
+    inner = (file for path in paths if path.is_dir() for file in sorted(path.rglob("*")))
+    pictures = [file for file in inner if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file()]
+    return [path for path in paths if path.is_file()] + pictures
+
+
 def read_scenes(
     source: str | Path, camera: CameraSettings | None = None, stokes: StokesSettings | None = None
 ) -> Iterator[Scene]:
@@ -51,19 +70,14 @@ def read_scenes(
 
     Pictures are grey, unless `camera` is a polarimeter or the COCO file's `info` has a `layout`.
     """
-    path, _, frames = (source, "", "") if Path(source).exists() else str(source).partition("=")
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"there is no file or folder {path}")
+    path, frames = source_paths(source)
     info: dict[str, Any] = {}
     if path.is_dir():
         pictures = _crops(path)
     elif frames:
-        pictures = _sequence(path, Path(frames))
-    elif path.suffix.lower() == ".json":
-        pictures, info = _stills(path), _coco_info(path)
+        pictures = _sequence(path, frames)
     else:
-        raise InputError(f"{path} labels a video or a folder of frames: write {path}=FRAMES")
+        pictures, info = _stills(path), _coco_info(path)
     if camera is None:
         described = {"kind": "polarimeter", "layout": info["layout"]} if "layout" in info else {}
         camera = validated(CameraSettings, described or {"kind": "thermal"}, path)

@@ -1,0 +1,40 @@
+"""What the tables of window classifiers share."""
+
+from pathlib import Path
+
+import numpy as np
+
+from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
+from polar_vehicle_detection.recognition.window_models import load_window_model
+from polar_vehicle_detection.training.window_svm import SvmTraining, class_indices, train_window_svm
+from polar_vehicle_detection.training.window_svm_card import write_card
+
+
+def trained(path: Path, batches, method, settings, **training) -> Path:
+    """Train a model, unless an earlier run left it at `path`."""
+    if not path.exists():
+        descriptor = descriptor_class(method)(**settings)
+        result = train_window_svm(method, descriptor, [lambda: batches], SvmTraining(**training))
+        write_card(path, result, [], "")
+        result.model.save(path)
+    return path
+
+
+def answers(path: Path, batches):
+    """Return the true class of each window that the model has a class for, and its probabilities."""
+    model, truths, probabilities = load_window_model(path), [], []
+    for batch in batches:
+        truth = class_indices(batch.labels, model.classes)
+        truths.append(truth[truth >= 0])
+        probabilities.append(model.probabilities(batch.scene.planes, batch.boxes[truth >= 0]))
+    return np.concatenate(truths), np.vstack(probabilities)
+
+
+def print_row(*cells):
+    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

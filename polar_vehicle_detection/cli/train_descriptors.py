@@ -1,0 +1,98 @@
+"""`pvd train METHOD`, for each descriptor and for a user's own."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from polar_vehicle_detection.cli.options import NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.window_options import (
+    SOURCES_HELP,
+    make_descriptor,
+    open_sources,
+    set_option,
+    source_options,
+    task_option,
+)
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
+
+TRAINING_OPTIONS = ("task", "kernel", "grid", "max_windows", "mining_rounds", "compact")
+
+
+class _Command(click.Command):
+    """Its help lists the descriptor's settings, which are imported only then."""
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
+
+        kind = descriptor_class(str(self.name))
+        defaults = kind.model_construct().model_dump(mode="json")
+        with formatter.section(f"Settings for --set (its usual kernel is {kind.kernel})"):
+            rows = [(f"{k}={defaults.get(k)}", f.description) for k, f in kind.model_fields.items()]
+            formatter.write_dl([(key, text or "") for key, text in rows] or [("none", "")])
+
+
+def command_for(method: str) -> click.Command:
+    """`method` is one of `DESCRIPTORS`, or an import path."""
+
+    @click.command(
+        method,
+        cls=_Command,
+        short_help=f"Train an SVM on the {method} descriptor.",
+        help=f"Train an SVM on the {method} descriptor.\n\n{SOURCES_HELP}\n\n"
+        "If training is interrupted, the same command resumes it.",
+    )
+    @source_options
+    @click.option(
+        "--out", required=True, type=NEW_FILE, help="The .npz file; its card is beside it."
+    )
+    @task_option
+    @set_option
+    @click.option("--kernel", type=click.Choice(["linear", "rbf"]), help="The SVM's kernel.")
+    @click.option(
+        "--grid",
+        default="scaled",
+        type=click.Choice(["scaled", "paper"]),
+        help="The RBF search: 15 points that suit the data's scale, or the paper's 60.",
+    )
+    @click.option(
+        "--max-windows",
+        default=6000,
+        type=click.IntRange(20, 30_000),
+        help="Beyond this, the commonest classes are thinned. Memory grows with its square.",
+    )
+    @click.option(
+        "--mining-rounds",
+        default=0,
+        type=click.IntRange(0, 10),
+        help="Rounds of hard-negative mining, for a model that will search with sliding windows.",
+    )
+    @click.option("--compact", is_flag=True, help="Keep support vectors in 4 bits: a small file.")
+    @click.option("--terms", default="", help="The data's credits and terms, for the card.")
+    @overwrite_option
+    def command(
+        out: Path, changes: tuple[str], terms: str, overwrite: bool, **options: Any
+    ) -> None:
+        if out.suffix != ".npz":
+            raise InputError(f"the model's name should end in .npz, unlike {out}")
+        for path in (out, out.with_suffix(".md")):
+            claim_output(path, overwrite)
+        from polar_vehicle_detection.training.checkpoint import Checkpoint, fingerprint
+        from polar_vehicle_detection.training.window_scenes import source_files
+        from polar_vehicle_detection.training.window_svm import SvmTraining, train_window_svm
+        from polar_vehicle_detection.training.window_svm_card import figures, write_card
+
+        training = SvmTraining(**{name: options.pop(name) for name in TRAINING_OPTIONS})
+        descriptor, readers = make_descriptor(method, changes), open_sources(**options)
+        files = [path for source in options["sources"] for path in source_files(source)]
+        files += [options["rig"]] if options["rig"] else []
+        recipe = repr((method, descriptor, training, sorted(options.items()), fingerprint(files)))
+        checkpoint = Checkpoint(out.with_suffix(".checkpoint"), recipe)
+        trained = train_window_svm(method, descriptor, readers, training, checkpoint)
+        trained.model.save(out)
+        write_card(out, trained, options["sources"], terms)
+        checkpoint.clear()
+        click.echo(f"Wrote {out}. In cross-validation: {figures(trained)}")
+
+    return command

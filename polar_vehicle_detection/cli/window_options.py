@@ -1,0 +1,100 @@
+"""Options of the verbs that read labelled windows, or build a descriptor."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from polar_vehicle_detection.cli.options import EXISTING_FILE
+from polar_vehicle_detection.errors import InputError
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.recognition.descriptors.base import Descriptor
+    from polar_vehicle_detection.training.window_sets import Batch
+
+SOURCES_HELP = (
+    "Each of SOURCES is a COCO file, LABELS=FRAMES for a VATIC dump and its video or folder of "
+    "frames, or a folder that holds a folder of crops for each class."
+)
+
+set_option = click.option(
+    "--set", "changes", multiple=True, metavar="KEY=VALUE", help="A setting of the descriptor."
+)
+task_option = click.option(
+    "--task",
+    default="vehicle",
+    type=click.Choice(["vehicle", "type"]),
+    help="Vehicle or not, or which type of vehicle.",
+)
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the arguments of `open_sources`."""
+    for option in (
+        click.option("--seed", default=0, type=click.IntRange(0), help="For the background."),
+        click.option(
+            "--backgrounds",
+            default=4,
+            type=click.IntRange(0, 1000),
+            help="Random background windows from each picture.",
+        ),
+        click.option(
+            "--min-height-px", default=20, type=click.IntRange(4), help="Lower boxes are left out."
+        ),
+        click.option(
+            "--rig",
+            type=EXISTING_FILE,
+            help="The pictures are from this rig's first camera: use its layout, calibration and "
+            "Stokes settings.",
+        ),
+        click.option("--layout", help="The pictures are mosaics of this layout: 90,45,135,0."),
+        click.argument("sources", nargs=-1, required=True),
+    ):
+        command = option(command)
+    return command
+
+
+def open_sources(
+    sources: Sequence[str], layout: str | None, rig: Path | None, **sampling: Any
+) -> list["partial[Iterator[Batch]]"]:
+    from polar_vehicle_detection.pipeline.cameras import CameraSettings
+    from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.polarimetry.layout import checked_layout
+    from polar_vehicle_detection.training.window_scenes import source_paths
+    from polar_vehicle_detection.training.window_sets import Sampling, read_windows
+
+    for source in sources:
+        source_paths(source)
+    camera = stokes = None
+    if layout and rig:
+        raise InputError("the rig file gives the layout, so leave out --layout")
+    if layout:
+        camera = CameraSettings(kind="polarimeter", layout=checked_layout(layout))
+    if rig:
+        loaded = load_rig(rig)
+        camera, stokes = loaded.cameras[loaded.primary], loaded.stokes
+    return [partial(read_windows, [s], Sampling(**sampling), camera, stokes) for s in sources]
+
+
+def make_descriptor(method: str, changes: Sequence[str]) -> "Descriptor":
+    import yaml
+
+    from polar_vehicle_detection.pipeline.validation import validated
+    from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
+
+    kind, settings = descriptor_class(method), {}
+    if changes and not kind.model_fields:
+        raise InputError(f"{method} has no settings")
+    for change in changes:
+        key, equals, value = change.partition("=")
+        try:
+            settings[key.replace("-", "_")] = yaml.safe_load(value)
+        except yaml.YAMLError:
+            equals = ""
+        if not equals:
+            raise InputError(
+                f"--set takes KEY=VALUE, such as cells=3 or counts=[1,2], not {change}"
+            )
+    return validated(kind, settings, Path())
