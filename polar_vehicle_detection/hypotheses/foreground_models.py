@@ -42,7 +42,7 @@ class Mixture:
 
 
 @njit(fastmath=True, inline="always", error_model="numpy")
-def _updated(mode: tuple, level: float, rate: float, floor: float, free: bool) -> tuple:
+def _updated(mode: tuple, level: float, rate: float, floor: F32, free: bool) -> tuple:
     """Return the mode after one sample, and whether the sample is still unclaimed."""
     weight, mean, variance = mode
     error = level - mean
