@@ -172,13 +172,12 @@ def draw(path, curves, votes, defaults):
 
 
 def main(work, split="test"):
-    curves, votes = measure_published(work, split)
     defaults = Defaults()
     for clip in clips(work, split):
         for frame in default_cues(clip):
             defaults.add(clip.simulator.settings, *frame)
     defaults.report()
-    draw(work / "cues_roc.png", curves, votes, defaults)
+    draw(work / "cues_roc.png", *measure_published(work, split), defaults)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED
 
-# The evidence at which fusion marks a pixel: even odds, where 7% of pixels are vehicles.
-MARK_EVIDENCE = 2.6
+# The evidence at which fusion marks a pixel; it gives fpR 0.008 on the simulator's tuning scenes.
+MARK_EVIDENCE = 2.4
 
 
 class CueRates(Settings):
@@ -42,11 +42,11 @@ class CueRates(Settings):
 
 
 MEASURED_RATES = {
-    "thermal": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
-    "polar": CueRates(hit_rate=0.6, false_alarm_rate=0.008, graded=True),
-    "motion": CueRates(hit_rate=0.33, false_alarm_rate=0.02, moving_only=True, independence=0.2),
+    "thermal": CueRates(hit_rate=0.70, false_alarm_rate=0.025, graded=True),
+    "polar": CueRates(hit_rate=0.71, false_alarm_rate=0.016, graded=True),
+    "motion": CueRates(hit_rate=0.32, false_alarm_rate=0.019, moving_only=True, independence=0.2),
     "foreground": CueRates(
-        hit_rate=0.45, false_alarm_rate=0.05, moving_only=True, independence=0.3
+        hit_rate=0.55, false_alarm_rate=0.06, moving_only=True, independence=0.3
     ),
 }
 

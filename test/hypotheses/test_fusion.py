@@ -68,7 +68,7 @@ def test_an_empty_scene_is_alive_and_has_no_candidates():
 
 @pytest.mark.parametrize("name", ["motion", "foreground"])
 def test_standing_still_costs_nothing_and_moving_helps(name):
-    thermal = cue("thermal", LEFT, RIGHT, level=150)
+    thermal = cue("thermal", LEFT, RIGHT, level=190)
     alone, both = fuse(thermal), fuse(thermal, cue(name, RIGHT))
     assert both.confidence[55, 40] == alone.confidence[55, 40] >= 128
     assert both.confidence[55, 120] > alone.confidence[55, 120]

@@ -38,8 +38,9 @@ def test_the_car_is_marked_and_the_road_is_not():
 
 
 def test_a_polarised_road_alone_is_seen_and_empty():
-    stokes = street(car=0)
-    stokes.q[256:] = stokes.q[-1]
+    stokes = street(road=0, car=0)
+    rows, columns = np.indices(stokes.q.shape)
+    stokes.q[np.abs(columns - 320) < 2 * (rows - 240)] -= 20
     found = judge(stokes)
     assert found.alive
     assert not found.mask().any()
