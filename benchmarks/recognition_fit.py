@@ -18,7 +18,7 @@ from polar_vehicle_detection.simulation.stills import write_stills
 from polar_vehicle_detection.training.window_network_model import Source, make_window_network
 from polar_vehicle_detection.training.window_scenes import read_scenes
 
-GREY_STEPS, POLAR_STEPS = 6000, 6000
+GREY_STEPS, POLAR_STEPS = 6000, 5000
 
 
 def simulated(work, kind, seed, count):
@@ -46,7 +46,7 @@ def polar_sources(data, work):
         return islice(read_scenes(data / name / "train.json", AS_MOSAICS), 0, None, step)
 
     return [
-        Source("simulated mosaics", simulated(work, "polarimeter", 2, 800), 80),
+        Source("simulated mosaics", simulated(work, "polarimeter", 2, 600), 80),
         Source("thermal-msrs, as mosaics", as_mosaics("thermal-msrs", 2), 15, unpolarised=True),
         Source("thermal-camel, as mosaics", as_mosaics("thermal-camel", 2), 5, unpolarised=True),
     ]

@@ -28,7 +28,7 @@ DOUBTING_CUE, DOUBT = "thermal", 0.3
 # A window's evidence is this share of its log odds, by whether it sees polarisation: a grey one
 # repeats much of what the detector knew.
 WINDOW_WEIGHTS = {False: 0.5, True: 1.0}
-MAX_WEAK_BOXES, MAX_CANDIDATES, MIN_CANDIDATE_SCORE = 12, 6, 0.15
+MAX_RESCORED_BOXES, MAX_CANDIDATES, MIN_CANDIDATE_SCORE = 24, 6, 0.15
 MIN_WINDOW_PX = 12
 SAME_VEHICLE_IOU, PART_SHARE = 0.4, 0.75
 
@@ -82,7 +82,7 @@ def weigh(
     if model is not None:
         asked = np.arange(len(boxes)) >= detected
         # Polarisation is news even where the detector has looked.
-        asked[np.flatnonzero(~asked)[: MAX_WEAK_BOXES * 2]] = model.needs_polarisation
+        asked[np.flatnonzero(~asked)[:MAX_RESCORED_BOXES]] = model.needs_polarisation
         asked &= boxes[:, 3] - boxes[:, 1] >= MIN_WINDOW_PX
         window[asked] = _log_odds(vehicle_probabilities(model, planes, boxes[asked]))
         window *= WINDOW_WEIGHTS[model.needs_polarisation]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.hypotheses.cue_network import compress
+from polar_vehicle_detection.hypotheses.cue_network import compress, median_of
 from polar_vehicle_detection.hypotheses.polar import significance
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.recognition.windows import Planes
@@ -44,7 +44,9 @@ class View:
             contrast = -contrast
         width, height = np.maximum(box[2:] - box[:2], 1)
         aspect = np.full_like(squares[0], np.clip(np.log(width / height), -1.5, 1.5))
-        return np.stack([*contrast, *map(compress, squares[1:]), aspect])
+        # What the optics add to Q and U varies across the frame, so only contrast is kept.
+        polar = [compress(square - median_of(square)) for square in squares[1:]]
+        return np.stack([*contrast, *polar, aspect])
 
 
 # A model's file names its view, so these must never change.

@@ -155,13 +155,12 @@ def _vary(squares: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarra
     grey, *polar = squares
     side_px = len(grey)
     if polar:
-        # Cameras differ in their analysers' contrast, noise, roll, and in what their optics add.
+        # Cameras differ in their analysers' contrast, their noise and their roll.
         turn, gain = rng.normal(0, 0.12), log_uniform(rng, 0.5, 3.0)
         mixing = gain * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
         varied = np.tensordot(mixing.astype(np.float32), polar, 1)
-        strength = float(varied.any())
-        varied += strength * rng.uniform(0, 0.7) * rng.standard_normal(varied.shape, np.float32)
-        varied += strength * rng.normal(0, 0.7, (2, 1, 1))
+        if varied.any() and rng.random() < 0.5:
+            varied += rng.uniform(0, 0.7) * rng.standard_normal(varied.shape, np.float32)
         return [vary_camera(grey, rng) if rng.random() < 0.25 else grey, *varied]
     if rng.random() < 0.3:
         turned = cv2.getRotationMatrix2D((side_px / 2, side_px / 2), rng.normal(0, 5), 1)
