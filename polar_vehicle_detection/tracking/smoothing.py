@@ -68,7 +68,7 @@ def _smooth_places(
 
     smoothed = []
     for index, (track, frame) in enumerate(zip(tracks, frames, strict=True)):
-        nearest = min(np.searchsorted(located, index), len(located) - 1)
+        nearest = min(int(np.searchsorted(located, index)), len(located) - 1)
         source = tracks[located[nearest]]
         assert source.covariance is not None and source.velocity_mps is not None
         position_m = (states[index, :3] - origins[index]) @ turns[index]

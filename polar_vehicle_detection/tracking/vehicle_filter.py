@@ -86,7 +86,7 @@ class VehicleFilter:
         variance[old] *= max(INDEPENDENT_S / max(step.interval_s, 1e-3), 1)
         for index in np.flatnonzero(usable & ~old):
             guess = first_guess(
-                edges[index], BROAD_FORM, turn, self._static, seen.cut[index, ::2].any()
+                edges[index], BROAD_FORM, turn, self._static, bool(seen.cut[index, ::2].any())
             )
             self._start(table[seen.rows[index]], guess, step.over_ground)
         indices = np.flatnonzero(usable)
