@@ -1,8 +1,11 @@
 """For `pip install`. colcon builds the package with CMakeLists.txt."""
 
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 PACKAGE = "polar_vehicle_detection"
+RUNTIME = (Path(__file__).parent / "requirements" / "runtime.txt").read_text().splitlines()
 
 setup(
     name=PACKAGE,
@@ -11,5 +14,15 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{PACKAGE}*"]),
+    package_data={PACKAGE: ["models/*", "share/*/*", "display/*.j2"]},
+    install_requires=[
+        "numpy>=1.21",
+        "opencv-contrib-python-headless>=4.5",
+        *(line for line in RUNTIME if not line.startswith("#")),
+    ],
+    extras_require={
+        "train": ["torch>=2.4", "timm>=1.0.8", "onnx", "pycocotools"],
+        "evaluate": ["matplotlib", "pycocotools", "tabulate"],
+    },
     entry_points={"console_scripts": [f"pvd = {PACKAGE}.cli.main:main"]},
 )

@@ -30,7 +30,7 @@ def evaluate(expression: str) -> str:
 
 
 def install_libraries() -> None:
-    install = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile")
+    install = ("-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     if ROS_IS_SOURCED:
         own_numpy = "numpy==" + evaluate("numpy.__version__")
         python(*install, "-r", "requirements/runtime.txt", "-r", "requirements/test.txt", own_numpy)

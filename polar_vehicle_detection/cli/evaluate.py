@@ -1,6 +1,5 @@
 """`pvd evaluate`: score results against truth."""
 
-import importlib.util
 import json
 import math
 from collections.abc import Callable
@@ -15,7 +14,6 @@ from polar_vehicle_detection.cli.options import (
     NEW_FOLDER,
     overwrite_option,
 )
-from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
@@ -34,7 +32,6 @@ PLOTS = (
     "window_roc",
 )
 # TrackEval asks for NumPy 2 and a second OpenCV, and needs neither.
-INSTALL = "pip install matplotlib pycocotools tabulate && pip install --no-deps trackeval"
 
 
 def options(*decorators: Callable[..., Any]) -> Callable[..., Any]:
@@ -88,9 +85,6 @@ box_options = options(
 @click.group()
 def command() -> None:
     """Score results against COCO, VATIC, KITTI or CSV truth."""
-    needed = ("matplotlib", "pycocotools", "trackeval")
-    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
-        raise InputError(f"pvd evaluate needs {', '.join(missing)}: {INSTALL}")
 
 
 @command.command()

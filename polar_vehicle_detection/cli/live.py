@@ -1,5 +1,6 @@
 """`pvd live`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,4 +29,6 @@ def command(inputs: tuple[str, ...], rig_path: Path, namespace: str, **options: 
     from polar_vehicle_detection.pipeline.processes import Options, plan_processes
     from polar_vehicle_detection.pipeline.supervisor import supervise
 
-    supervise(plan_processes(Options(rig_path, sources=inputs, **options)), namespace)
+    processes = plan_processes(Options(rig_path, sources=inputs, **options))
+    with suppress(KeyboardInterrupt):
+        supervise(processes, namespace)

@@ -18,16 +18,21 @@ VERBS = [
     "track",
     "calibrate",
     "stokes",
+    "demo",
     "detect",
     "live",
     "run",
     "train",
     "evaluate",
+    "windows",
     "simulate",
 ]
 EXTRAS = {
     **dict.fromkeys(("torch", "timm", "onnx"), "`pip install torch timm onnx`"),
-    "trackeval": "`pip install tabulate && pip install --no-deps trackeval`",
+    **dict.fromkeys(
+        ("matplotlib", "pycocotools", "tabulate", "trackeval"),
+        "`pip install matplotlib pycocotools tabulate && pip install --no-deps trackeval`",
+    ),
 }
 
 
@@ -50,6 +55,7 @@ def main() -> None:
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in EXTRAS:
+        library = str(error.name).partition(".")[0]
+        if library not in EXTRAS:
             raise
-        sys.exit(f"Error: this needs {error.name}, which is optional: {EXTRAS[error.name]}")
+        sys.exit(f"Error: this needs {library}, which is optional: {EXTRAS[library]}")

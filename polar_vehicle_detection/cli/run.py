@@ -13,9 +13,10 @@ from polar_vehicle_detection.io.outputs import claim_output
 @rig_option
 @click.option("--out", required=True, type=NEW_FOLDER, help="The folder for the results.")
 @click.option("--cues", is_flag=True, help="Also save each cue's mask for each frame.")
+@click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps, in tracks.csv.")
 @overwrite_option
 def command(
-    inputs: tuple[str, ...], rig_path: Path, out: Path, cues: bool, overwrite: bool
+    inputs: tuple[str, ...], rig_path: Path, out: Path, cues: bool, smooth: bool, overwrite: bool
 ) -> None:
     """Find and track the vehicles in a recording, without ROS.
 
@@ -26,7 +27,7 @@ def command(
     from polar_vehicle_detection.pipeline.run import run_recording
     from polar_vehicle_detection.pipeline.run_folder import REPORT
 
-    summary = run_recording(inputs, load_rig(rig_path), claim_output(out, overwrite), cues)
+    summary = run_recording(inputs, load_rig(rig_path), claim_output(out, overwrite), cues, smooth)
     click.echo(
         f"{len(summary.vehicles)} tracks in {summary.frames} frames "
         f"({summary.blind_frames} blind). Open {out / REPORT}"

@@ -7,9 +7,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from cv_bridge import CvBridge, CvBridgeError
+from cv_bridge import CvBridge
 
-from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.messages import (
     Fields,
     Picture,
@@ -19,6 +18,7 @@ from polar_vehicle_detection.io.messages import (
 )
 from polar_vehicle_detection.io.standard_messages import (
     DECODERS,
+    ENCODINGS,
     IMAGE,
     frame_pixels,
     packed_rows,
@@ -36,6 +36,9 @@ from polar_vehicle_detection.stamped import (
 )
 
 _bridge = CvBridge()
+# By sample type and channel count, names that every release of cv_bridge reads rightly.
+# The wheel's takes 16UC1 for 8 bits, and lacks yuv422.
+BRIDGE_ENCODINGS = {("u1", 2): "8UC2", ("u2", 1): "mono16", ("u2", 3): "bgr16", ("u2", 4): "bgra16"}
 
 
 @cache
@@ -57,7 +60,8 @@ def to_compressed_message(frame: Frame, frame_id: str) -> Any:
 
 def _build(name: str, fields: Fields | Picture) -> Any:
     if isinstance(fields, Picture):
-        image = _bridge.cv2_to_imgmsg(fields.pixels, fields.encoding)
+        image = _bridge.cv2_to_imgmsg(fields.pixels)
+        image.encoding = fields.encoding
         image.header = _build("std_msgs/Header", fields.header)
         return image
     message = message_class(name)()
@@ -76,10 +80,10 @@ def _pixels(image: Any, topic: str) -> np.ndarray:
     if image.step != rows.shape[1]:
         # Some releases of cv_bridge misread padded rows.
         image.data, image.step = array.array("B", rows.tobytes()), rows.shape[1]
-    try:
-        return frame_pixels(_bridge.imgmsg_to_cv2(image), image.encoding)
-    except CvBridgeError as error:
-        raise InputError(f"{topic}: {error}") from None
+    encoding = image.encoding
+    sample, channels, _ = ENCODINGS[encoding]
+    image.encoding = BRIDGE_ENCODINGS.get((sample, channels), encoding)
+    return frame_pixels(_bridge.imgmsg_to_cv2(image), encoding)
 
 
 def _boxes(boxes: Any) -> np.ndarray:

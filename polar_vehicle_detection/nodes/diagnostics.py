@@ -6,6 +6,7 @@ from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.stamped import Detections, Hypothesis, Tracks
 
 
 class StageHealth:
@@ -50,8 +51,10 @@ class StageHealth:
             runner.warn_once(topic, fault)
         warnings = list(clock_faults.values())
         for item in stage.last_outputs.values():
-            if reason := getattr(item, "blind_reason", "") or "blind" * getattr(item, "blind", 0):
-                warnings.append(reason)
+            if isinstance(item, Hypothesis) and not item.alive:
+                warnings.append(f"abstains: {item.blind_reason}")
+            elif isinstance(item, Detections | Tracks) and item.blind:
+                warnings.append("blind: the frame could not be judged")
         return (
             (DiagnosticStatus.WARN, "; ".join(warnings))
             if warnings

@@ -68,7 +68,7 @@ class ReplayNode(RigNode):
         self._player.join()
 
     def _follow_answers(self) -> None:
-        """A frame is done when the last stages that read its camera have answered with its stamp."""
+        """A frame is done when the last stages to read its camera answer with its stamp."""
         self._last_stages = {topics.raw(self.rig.primary): [topics.MARKERS]}
         for cue, camera in cue_cameras(self.rig).items():
             if camera != self.rig.primary:

@@ -10,6 +10,7 @@ from polar_vehicle_detection.geometry.camera import Calibration, Camera, Intrins
 from polar_vehicle_detection.io.camera_file import read_intrinsics
 from polar_vehicle_detection.io.images import read_image
 from polar_vehicle_detection.polarimetry.layout import Layout
+from polar_vehicle_detection.polarimetry.settings import Format
 from polar_vehicle_detection.settings import ExistingFile, Settings
 
 ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
@@ -29,7 +30,7 @@ class CameraSettings(Settings):
     layout: Layout | None = Field(
         None, description="A polarimeter's analyser angles in the 2x2 cell, row by row."
     )
-    format: Literal["mosaic", "angles", "stokes"] = Field(
+    format: Format = Field(
         "mosaic",
         description="What a polarimeter sends: a mosaic, four channels in the order of `layout`, "
         "or three channels of I, Q and U.",
@@ -64,7 +65,11 @@ class CameraSettings(Settings):
 
     @model_validator(mode="after")
     def _check_together(self) -> Any:
-        if self.kind == "polarimeter" and self.layout is None and self.format != "stokes":
+        if (
+            self.kind == "polarimeter"
+            and self.format == "mosaic"
+            and not (self.layout or self.calibration)
+        ):
             raise ValueError(
                 "a polarimeter needs a `layout`: Sony's is [90, 45, 135, 0], "
                 "and the LDDRS camera's [0, 135, 45, 90]"

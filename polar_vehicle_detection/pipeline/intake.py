@@ -48,7 +48,8 @@ class FrameCheck:
         if pixels.dtype not in (np.uint8, np.uint16):
             pixels = pixels.astype(np.float32, copy=False)
             finite = np.isfinite(pixels)
-            if not finite.all():
+            # The Stokes stage repairs such pixels, or marks them invalid.
+            if self._camera.kind != "polarimeter" and not finite.all():
                 filler = np.median(pixels[finite]) if finite.any() else 0
                 pixels = np.where(finite, pixels, np.float32(filler))
         if pixels.ndim == 3 and self._camera.format == "mosaic":

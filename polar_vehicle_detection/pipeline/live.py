@@ -12,6 +12,9 @@ from polar_vehicle_detection.pipeline.runner import Runner
 
 logger = logging.getLogger(__name__)
 
+# Cameras that are launched with the nodes take a moment to send their first frame.
+START_GRACE_S = 4.0
+
 
 class LiveStage:
     def __init__(
@@ -27,7 +30,7 @@ class LiveStage:
         self.last_outputs: dict[str, Any] = {}
         self.last_stamp_ns = 0
         self._silence_s, self._is_read, self._emit = silence_s, is_read, emit
-        self._heard_s = time.monotonic()
+        self._heard_s = time.monotonic() + START_GRACE_S
         self._changed = threading.Condition()
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name=runner.stage.name, daemon=True)

@@ -11,9 +11,11 @@ from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bag_reader import BagReader, is_bag
-from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.frames import Frames, open_frames
+from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frames
 from polar_vehicle_detection.io.standard_messages import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cameras import CameraSettings
 from polar_vehicle_detection.pipeline.pairing import RESTART_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import NS_PER_S
@@ -43,7 +45,7 @@ class Recording:
             counts = {ours: self._bag.topics[its].count for its, ours in self._bag_topics.items()}
         else:
             self._frames = {
-                topics.raw(name): open_frames(path, rig.cameras[name].rate_hz)
+                topics.raw(name): _open(path, rig.cameras[name])
                 for name, path in _camera_paths(sources, rig).items()
             }
             counts = {topic: len(frames) for topic, frames in self._frames.items()}
@@ -92,6 +94,12 @@ def split_sources(text: str) -> list[str]:
     if not sources:
         raise InputError("give an `input`: a bag, or CAMERA=PATH for each camera")
     return sources
+
+
+def _open(path: Path, camera: CameraSettings) -> Frames:
+    if camera.kind == "polarimeter":
+        return open_polarimeter_frames(path, camera.format, camera.rate_hz, camera.layout)
+    return open_frames(path, camera.rate_hz)
 
 
 def _camera_paths(sources: Sequence[str], rig: Rig) -> dict[str, Path]:

@@ -59,7 +59,8 @@ def _sections(model: type[Settings], path: str) -> Iterator[str]:
             named = ".NAME" * (get_origin(field.annotation) is dict)
             nested[f"{path}{name}{named}."] = inner
         if field.description:
-            yield f"| `{name}` | {_default(field)} | {allowed_values(field)} | {field.description} |"
+            cells = (f"`{name}`", _default(field), allowed_values(field), field.description)
+            yield f"| {' | '.join(cells)} |"
     yield ""
     for inner_path, inner in nested.items():
         yield from _sections(inner, inner_path)

@@ -14,9 +14,12 @@ from polar_vehicle_detection.pipeline.offline import Message, run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.run_folder import RunFolder, recorded_topics
+from polar_vehicle_detection.tracking.offline import smooth as smooth_tracks
 
 
-def run_recording(sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False) -> Summary:
+def run_recording(
+    sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False, smooth: bool = False
+) -> Summary:
     recording, index = Recording(sources, rig), FrameIndex()
     title = ", ".join(Path(source).name for source in sources)
 
@@ -37,7 +40,12 @@ def run_recording(sources: Sequence[str], rig: Rig, out: Path, with_masks: bool 
             break
     else:
         raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
+    online = {}
     with RunFolder(out, rig, index, title, with_masks) as folder:
         for topic, item in chain(first, results):
             folder.write(topic, item)
+            if smooth and topic == topics.TRACKS:
+                online[index.find(item.stamp_ns).number] = item
+    if smooth:
+        folder.replace_tracks(dict(zip(online, smooth_tracks(list(online.values())), strict=True)))
     return folder.summary

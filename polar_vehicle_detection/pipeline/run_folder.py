@@ -1,6 +1,7 @@
 """The folder of a run's results, filled from the graph's topics as they come."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.io.bag_writer import BagWriter
 from polar_vehicle_detection.io.cells import seconds_text
 from polar_vehicle_detection.io.detections_file import CUE_JOINER
+from polar_vehicle_detection.io.geojson import write_geojson
 from polar_vehicle_detection.io.images import write_image
 from polar_vehicle_detection.io.results import DetectionsWriter, TracksWriter
 from polar_vehicle_detection.io.tables import TableWriter
@@ -24,6 +26,7 @@ from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis, Tracks
 
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
 VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
+GEOJSON = "tracks.geojson"
 BAG_TOPICS = (topics.FUSED, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
 FRAMES_TO_TELL_RATE = 8
 
@@ -46,6 +49,7 @@ class RunFolder:
         self._frame_ids = {t: f for stage in stages(rig) for t, f in stage.outputs.items()}
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
+        self._on_earth: list[Tracks] = []
         self.summary = Summary()
 
     def __enter__(self) -> "RunFolder":
@@ -53,7 +57,8 @@ class RunFolder:
         folder.mkdir(parents=True, exist_ok=True)
         for name in (BAG, CUE_MASKS):
             shutil.rmtree(folder / name, ignore_errors=True)
-        (folder / VIDEO).unlink(missing_ok=True)
+        for name in (VIDEO, GEOJSON):
+            (folder / name).unlink(missing_ok=True)
         with ExitStack() as files:
             self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
             self._tracks = files.enter_context(TracksWriter(folder / TRACKS_CSV))
@@ -68,6 +73,8 @@ class RunFolder:
             self._write_frames(None, None)
             self._flush_overlays()
             write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
+            if self._on_earth:
+                write_geojson(self._folder / GEOJSON, self._on_earth)
 
     def write(self, topic: str, item: Any) -> None:
         if topic in BAG_TOPICS:
@@ -87,6 +94,14 @@ class RunFolder:
             if self._with_masks and item.cue not in self._other_cameras_cues:
                 self._write_masks(item)
 
+    def replace_tracks(self, frames: Mapping[int, Tracks]) -> None:
+        """After closing: put these, by frame number, in place of the online tracks' files."""
+        with TracksWriter(self._folder / TRACKS_CSV) as writer:
+            for number, tracks in frames.items():
+                writer.write(number, tracks)
+        if self._on_earth:
+            write_geojson(self._folder / GEOJSON, frames.values())
+
     def _write_frames(self, answered: Entry | None, answer: Tracks | None) -> None:
         """Frames that got no answer, being unreadable or dropped, are blind."""
         for entry in self._index.pop_until(answered):
@@ -96,6 +111,8 @@ class RunFolder:
             self._frames.write_row((*start, CUE_JOINER.join(tracks.live_cues), tracks.blind))
             self._tracks.write(entry.number, tracks)
             self.summary.add_tracks(entry.number, tracks)
+            if any(track.geographic for track in tracks.tracks):
+                self._on_earth.append(tracks)
 
     def _flush_overlays(self) -> None:
         for overlay in self._first_overlays:

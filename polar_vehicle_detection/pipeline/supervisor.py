@@ -85,8 +85,6 @@ def supervise(
                 )
         while all(child.poll() is None for child in children.values()):
             time.sleep(POLL_S)
-    except KeyboardInterrupt:
-        return
     finally:
         stop(list(children.values()))
     if failed := [name for name, child in children.items() if child.returncode]:

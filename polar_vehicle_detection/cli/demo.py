@@ -1,0 +1,53 @@
+"""`pvd demo`."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+import click
+
+from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option
+from polar_vehicle_detection.io.outputs import claim_output
+
+# On a busy machine, a node's first frame can take this long.
+PATIENT_RIG = "silence_s: 30\n"
+
+
+@click.command()
+@click.option("--out", type=NEW_FOLDER, help="The default is a new folder under `out`.")
+@click.option("--no-ros", is_flag=True, help="Run offline, even if ROS is there.")
+@overwrite_option
+def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
+    """Simulate a short drive, play it through the ROS nodes, and save a video and a report."""
+    import shutil
+
+    from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+    from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.pipeline.run import run_recording
+    from polar_vehicle_detection.pipeline.run_folder import REPORT, VIDEO
+    from polar_vehicle_detection.pipeline.supervisor import supervise, why_no_ros
+    from polar_vehicle_detection.simulation.recording import write_recording
+    from polar_vehicle_detection.simulation.suites import DEMO
+
+    unused = (Path("out", "demo" + f"-{number}" * (number > 1)) for number in count(1))
+    out = claim_output(out or next(path for path in unused if not path.exists()), overwrite)
+    drive = out / "simulated-drive"
+    shutil.rmtree(drive, ignore_errors=True)
+    click.echo("Simulating a drive with a polarimeter and a visible camera.")
+    write_recording(DEMO, drive)
+    rig = drive / "rig.yaml"
+    rig.write_text(rig.read_text() + PATIENT_RIG)
+
+    sources = (str(drive / "bag"),)
+    if reason := "--no-ros is given" * no_ros or why_no_ros():
+        click.echo(f"Running the stages without ROS, as {reason}.")
+        run_recording(sources, load_rig(rig), out)
+    else:
+        click.echo("Playing it through the ROS nodes.")
+        options = Options(rig, out=out, overwrite=True, sources=sources, lockstep=True)
+        # Made-up vehicles must not reach a real robot on the same network.
+        private = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1"}
+        if os.environ.get("ROS_DISTRO") != "humble":
+            del private["ROS_LOCALHOST_ONLY"]  # Later releases warn of it.
+        supervise(plan_processes(options), f"demo_{os.getpid()}", private)
+    click.echo(f"Done. Open {out / REPORT}, or play {out / VIDEO}")

@@ -1,0 +1,69 @@
+import array
+
+import numpy as np
+import pytest
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.standard_messages import ENCODINGS, decode_image_message
+from polar_vehicle_detection.stamped import Frame, Track, Tracks
+
+PIXELS = np.arange(24, dtype=np.uint16).reshape(4, 6) * 1000
+
+
+def read(**fields):
+    from sensor_msgs.msg import Image
+
+    from polar_vehicle_detection.nodes.conversions import READERS
+
+    given = {"width": 6, "height": 4, "step": 12, "encoding": "mono16", "data": PIXELS.tobytes()}
+    return READERS["sensor_msgs/msg/Image"](Image(**given | fields), "/lwir/image_raw").pixels
+
+
+def round_trip(item):
+    from rclpy.serialization import deserialize_message, serialize_message
+
+    from polar_vehicle_detection.io.messages import message_type
+    from polar_vehicle_detection.nodes.conversions import READERS, to_message
+
+    message = to_message(item, "frame")
+    received = deserialize_message(serialize_message(message), type(message))
+    return READERS[message_type(type(item))](received, "topic")
+
+
+def test_padding_byte_order_and_the_encodings_name_change_no_pixel():
+    padded = np.pad(PIXELS, ((0, 0), (0, 2)), constant_values=7).tobytes()
+    assert np.array_equal(read(step=16, data=padded), PIXELS)
+    assert np.array_equal(read(encoding="16UC1"), PIXELS)
+    assert np.array_equal(read(is_bigendian=1, data=PIXELS.byteswap().tobytes()), PIXELS)
+    with pytest.raises(InputError, match="64 bytes, but has 63"):
+        read(step=16, data=array.array("B", padded[:-1]))
+    with pytest.raises(InputError, match=r"/lwir/image_raw.*bogus.*mono16"):
+        read(encoding="bogus")
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+@pytest.mark.parametrize("shape", [(4, 6), (4, 6, 3), (4, 6, 4)])
+def test_pictures_survive_the_wire(dtype, shape):
+    pixels = (np.random.default_rng(0).random(shape) * 255).astype(dtype)
+    frame = round_trip(Frame(1_700_000_000_123_456_789, pixels))
+    assert frame.stamp_ns == 1_700_000_000_123_456_789
+    assert frame.pixels.dtype == dtype
+    assert np.array_equal(frame.pixels, pixels)
+
+
+def test_every_encoding_is_read_as_from_a_bag():
+    from sensor_msgs.msg import Image
+
+    for encoding, (sample, channels, _) in ENCODINGS.items():
+        content = np.arange(24 * channels).astype(sample).tobytes()
+        fields = {"encoding": encoding, "step": len(content) // 4, "data": content}
+        from_bag = decode_image_message(Image(width=6, height=4, **fields), "").pixels
+        assert np.array_equal(read(**fields), from_bag), encoding
+
+
+def test_a_track_survives_the_wire():
+    arrays = [np.random.default_rng(0).random(shape) for shape in (4, 4, 3, 3, (6, 6), 3)]
+    track = Track(5, arrays[0], 0.5, arrays[1], 0.1, *arrays[2:], 0.3, 1.5, (55.9, -3.3, 80.0))
+    received = round_trip(Tracks(7, (track,), True, ("polar",)))
+    np.testing.assert_equal(vars(received.tracks[0]), vars(track))
+    assert (received.velocity_over_ground, received.live_cues) == (True, ("polar",))

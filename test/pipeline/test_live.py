@@ -1,0 +1,67 @@
+import queue
+import threading
+
+import numpy as np
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline.graph import Stage
+from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.pipeline.pairing import Wait
+from polar_vehicle_detection.pipeline.runner import Runner
+from polar_vehicle_detection.stamped import Frame
+
+PATIENCE_S = 30
+
+
+def start(step, companions=None, silence_s=100):
+    outputs = queue.Queue()
+    runner = Runner(Stage("test", lambda _: step, "in", companions or {}, {"out": ""}), None)
+    stage = LiveStage(runner, silence_s, lambda topic: topic == "out", lambda _, x: outputs.put(x))
+    return stage, outputs
+
+
+def frame(stamp_ns):
+    return Frame(stamp_ns, np.zeros((2, 2)))
+
+
+def test_a_busy_stage_skips_to_the_newest_frame():
+    busy, release = threading.Event(), threading.Event()
+
+    def step(item, _):
+        busy.set()
+        release.wait(PATIENCE_S)
+        return {"out": item.stamp_ns, "unread": lambda: 1 / 0}
+
+    stage, outputs = start(step)
+    stage.push("in", frame(1))
+    busy.wait(PATIENCE_S)
+    for stamp_ns in range(2, 8):
+        stage.push("in", frame(stamp_ns))
+    release.set()
+    assert [outputs.get(timeout=PATIENCE_S) for _ in range(2)] == [1, 7]
+    assert stage.runner.pairing.dropped == 5
+    stage.stop()
+
+
+def test_no_failure_stops_a_stage():
+    seen = queue.Queue()
+
+    def step(item, _):
+        seen.put(item)
+        if item.stamp_ns < 3:
+            raise (InputError if item.stamp_ns == 1 else RuntimeError)("bad frame")
+        return {"out": item.stamp_ns}
+
+    stage, outputs = start(step)
+    for stamp_ns in (1, 2, 3):
+        stage.push("in", frame(stamp_ns))
+        seen.get(timeout=PATIENCE_S)
+    assert outputs.get(timeout=PATIENCE_S) == 3
+    stage.stop()
+
+
+def test_a_silent_companion_is_given_up():
+    stage, outputs = start(lambda _, others: {"out": others}, {"cue": Wait.SAME_FRAME}, 0.05)
+    stage.push("in", frame(1))
+    assert outputs.get(timeout=PATIENCE_S) == {"cue": None}
+    stage.stop()

@@ -1,0 +1,82 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration, Intrinsics
+from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.rig import Rig
+
+RAW = "lwir/image_raw"
+LENS = ("lwir/camera_info", Calibration(0, Intrinsics((640, 512), 700, 700, 319.5, 255.5)))
+
+
+def run(items, **camera):
+    rig = Rig(cameras={"lwir": {"kind": "thermal", **camera}})
+    return [tracks for _, tracks in run_offline(rig, items)]
+
+
+def boxes(results):
+    return [[(track.id, *track.box) for track in result.tracks] for result in results]
+
+
+@pytest.fixture(scope="module")
+def frames(thermal_frames):
+    return [(RAW, frame) for frame, _ in thermal_frames]
+
+
+@pytest.fixture(scope="module")
+def clean(frames):
+    return run([LENS, *frames])
+
+
+def test_every_frame_is_answered_with_its_own_stamp(frames, clean):
+    assert [result.stamp_ns for result in clean] == [frame.stamp_ns for _, frame in frames]
+    assert clean[-1].tracks[0].position_m is not None
+
+
+def test_a_second_pass_equals_the_first(frames, clean):
+    assert boxes(run([LENS, *frames, *frames])) == boxes(clean) * 2
+
+
+def test_a_late_frame_resets_nothing(frames, clean):
+    late = replace(frames[0][1], stamp_ns=frames[6][1].stamp_ns - 50_000_000)
+    assert boxes(run([LENS, *frames[:7], (RAW, late), *frames[7:]])) == boxes(clean)
+
+
+def test_a_frozen_camera_is_blind_and_vehicles_keep_their_ids(frames, clean):
+    frozen = [(RAW, replace(frames[5][1], stamp_ns=frame.stamp_ns)) for _, frame in frames[6:9]]
+    results = run([LENS, *frames[:6], *frozen, *frames[9:]])
+    assert [result.blind for result in results] == [False] * 6 + [True] * 3 + [False] * 3
+    assert results[7].live_cues == ()
+    before, after = ({track.id for track in clean[index].tracks} for index in (5, -1))
+    assert before & after
+    assert len(before & {track.id for track in results[-1].tracks}) >= len(before & after) - 1
+
+
+def test_telemetry_rows_are_cut_or_named(frames, clean):
+    taller = [(RAW, replace(f, pixels=np.pad(f.pixels, ((0, 2), (0, 0))))) for _, f in frames[:5]]
+    assert boxes(run([LENS, *taller], cut_rows=(0, 2))) == boxes(clean[:5])
+    with pytest.raises(InputError, match=r"640x514.*640x512"):
+        run([LENS, *taller])
+
+
+def test_without_intrinsics_tracks_are_2d_and_one_message_says_so(frames, caplog):
+    tracks = run([("lwir/camera_info", Calibration(0, None)), *frames[:6]])[-1].tracks
+    assert tracks
+    assert all(track.position_m is None for track in tracks)
+    assert caplog.text.count("2D only") == 1
+
+
+def test_nothing_is_tracked_in_the_ignored_area(frames, clean, tmp_path):
+    mask = np.zeros((512, 640), np.uint8)
+    mask[:, :320] = 255
+    cv2.imwrite(str(tmp_path / "left.png"), mask)
+
+    def on_the_left(results):
+        return [t for result in results for t in result.tracks if t.box[0] + t.box[2] < 600]
+
+    assert on_the_left(clean)
+    assert not on_the_left(run([LENS, *frames], ignore=tmp_path / "left.png"))

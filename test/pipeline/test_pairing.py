@@ -1,0 +1,95 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polar_vehicle_detection.pipeline.pairing import MAX_SAMPLES, Pairing, Wait
+
+
+def at(ms):
+    return SimpleNamespace(stamp_ns=ms * 1_000_000, ms=ms)
+
+
+def drain(pairing, **options):
+    return list(iter(lambda: pairing.take(**options), None))
+
+
+@given(st.integers(0, 2**32), st.sampled_from([(10, 33), (100, 33), (40, 40), (100, 10)]))
+def test_the_companion_is_the_newest_not_after_the_lead_whatever_the_delays(seed, periods):
+    rng = np.random.default_rng(seed)
+    leads, others = range(500, 1500, periods[0]), range(rng.integers(30), 1700, periods[1])
+    arrivals = [(ms, "lead", ms) for ms in leads]
+    for topic, stamps in (("cue", leads), ("visible", others)):
+        delayed = np.maximum.accumulate(np.array(stamps) + rng.integers(0, 80, len(stamps)))
+        arrivals += [(when, topic, ms) for when, ms in zip(delayed, stamps, strict=True)]
+    pairing, pairs = Pairing("lead", {"cue": Wait.SAME_FRAME, "visible": Wait.IF_DUE}), []
+    for _, topic, ms in sorted(arrivals):
+        pairing.push(topic, at(ms))
+        pairs += drain(pairing)
+    assert [(p.lead.ms, p.companions["cue"].ms, p.companions["visible"].ms) for p in pairs] == [
+        (ms, ms, max(other for other in others if other <= ms)) for ms in leads
+    ]
+
+
+def test_a_slow_live_stage_takes_the_newest_frame_and_counts_the_rest():
+    pairing = Pairing("lead", {})
+    for ms in range(0, 200, 33):
+        pairing.push("lead", at(ms))
+    assert [pair.lead.ms for pair in drain(pairing, newest=True)] == [198]
+    assert pairing.dropped == 6
+
+
+def test_a_late_frame_resets_nothing_but_a_second_pass_does():
+    pairing, pairs = Pairing("lead", {}), []
+    for ms in (10_000, 10_100, 10_050, 12_000, 10_000, 10_100):
+        pairing.push("lead", at(ms))
+        pairs += drain(pairing)
+    assert [pair.lead.ms for pair in pairs] == [10_000, 10_100, 12_000, 10_000, 10_100]
+    assert [pair.restarted for pair in pairs] == [False, False, False, True, False]
+
+
+def test_a_loop_shorter_than_the_restart_gap_is_not_dropped_for_ever():
+    pairing, pairs = Pairing("lead", {}), []
+    for ms in [0, 100, 200] * 5:
+        pairing.push("lead", at(ms))
+        pairs += drain(pairing)
+    assert any(pair.restarted for pair in pairs)
+
+
+@pytest.mark.parametrize("wait", [Wait.SAME_FRAME, Wait.IF_DUE])
+def test_a_companion_that_stops_is_soon_not_waited_for(wait):
+    pairing, delays = Pairing("lead", {"other": wait}), []
+    for ms in range(0, 3000, 100):
+        if ms < 500:
+            pairing.push("other", at(ms))
+        pairing.push("lead", at(ms))
+        delays += [ms - pair.lead.ms for pair in drain(pairing)]
+    assert len(delays) == 30
+    assert max(delays) <= 300
+    assert delays[-10:] == [0] * 10
+
+
+@pytest.mark.parametrize("offset_ms", [37_000, -37_000])
+def test_a_wrong_clock_is_measured_and_queues_stay_bounded(offset_ms):
+    pairing, count = Pairing("lead", {"visible": Wait.IF_DUE}), 0
+    for ms in range(50_000, 80_000, 10):
+        pairing.push("lead", at(ms))
+        pairing.push("visible", at(ms + offset_ms))
+        count += len(drain(pairing))
+    assert count == 3000
+    assert pairing.clock_offsets_s() == {"visible": -offset_ms / 1000}
+    assert len(pairing._inputs["visible"].items) <= MAX_SAMPLES
+
+
+def test_slow_detections_are_awaited_only_until_the_next_frame():
+    pairing = Pairing("lead", {"detections": Wait.UNTIL_NEXT_LEAD})
+    pairing.push("lead", at(0))
+    assert pairing.take() is None
+    pairing.push("lead", at(10))
+    assert pairing.take().companions["detections"] is None
+    pairing.push("detections", at(0))
+    pairing.push("lead", at(20))
+    pair = pairing.take()
+    assert (pair.lead.ms, pair.companions["detections"].ms) == (10, 0)

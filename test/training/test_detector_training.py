@@ -1,0 +1,45 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from polar_vehicle_detection.recognition.detector import Detector
+from polar_vehicle_detection.training import crops
+
+
+def bright_box():
+    image = np.zeros((240, 320), np.uint8)
+    image[100:140, 60:140] = 200
+    return crops.Example(image, np.array([[60.0, 100, 140, 140]]), np.empty((0, 4)))
+
+
+@given(st.integers(0, 10_000))
+def test_boxes_follow_their_pixels_through_a_crop(seed):
+    crop = crops._cut(bright_box(), (256, 192), np.random.default_rng(seed))
+    for box in crop.boxes:
+        rows, columns = np.nonzero(crop.image > 100)
+        seen = (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)
+        assert box == pytest.approx(seen, abs=1.1)
+    assert len(crop.boxes) + len(crop.ignored) == 1 or crop.image.max() < 100
+
+
+def test_training_writes_a_model_that_opens_and_a_card(run_pvd, tmp_path, monkeypatch):
+    timm = pytest.importorskip("timm", reason="training needs the `train` extra")
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, _, **rest: create(name, False, **rest))
+    cv2.imwrite(str(tmp_path / "a.png"), bright_box().image)
+    labels = {
+        "images": [{"id": n, "file_name": "a.png"} for n in range(10)],
+        "categories": [{"id": 1, "name": "Car"}],
+        "annotations": [
+            {"image_id": n, "category_id": 1, "bbox": [60, 100, 80, 40]} for n in range(10)
+        ],
+    }
+    (tmp_path / "set.json").write_text(json.dumps(labels))
+    out = tmp_path / "mine.onnx"
+    assert run_pvd("train", "detector", tmp_path / "set.json", "--steps", 2, "--out", out)[0] == 0
+    assert Detector(out).detect(bright_box().image, 0.001)[0].shape[1] == 4
+    assert "| 9 | 100% |" in out.with_suffix(".md").read_text()
