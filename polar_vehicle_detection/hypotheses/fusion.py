@@ -41,9 +41,6 @@ class FusionSettings(Settings):
     votes: int = Field(
         2, ge=1, description="`vote`: t, the cues that must agree; at most those that can see."
     )
-    cues: tuple[str, ...] | None = Field(
-        None, min_length=1, description="The cues that take part; all of them if not given."
-    )
     rates: dict[str, CueRates] = Field(
         {}, description="`weighted`: rates by cue name, in place of the built-in ones."
     )
@@ -81,8 +78,6 @@ class Fusion:
         grid = (max(round(image_size[0] * shrink), 1), max(round(image_size[1] * shrink), 1))
         opinions, abstentions = [], []
         for hypothesis, registration in cues:
-            if self.settings.cues and hypothesis.cue not in self.settings.cues:
-                continue
             opinion = self._opinion(stamp_ns, grid, hypothesis, registration)
             if isinstance(opinion, str):
                 abstentions.append(f"{hypothesis.cue}: {opinion}")

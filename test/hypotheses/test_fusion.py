@@ -112,11 +112,6 @@ def test_regions_of_another_camera_are_registered():
     assert fused.regions == pytest.approx(np.array([RIGHT]))
 
 
-def test_only_the_chosen_cues_take_part():
-    fused = fuse(cue("thermal", LEFT), cue("foreground", RIGHT), method="vote", cues=["foreground"])
-    assert marks(fused) == [False, True]
-
-
 def test_rates_no_better_than_chance_are_refused():
     with pytest.raises(ValueError, match="above false_alarm_rate"):
         FusionSettings(rates={"radar": {"hit_rate": 0.1, "false_alarm_rate": 0.2}})
