@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Train the whole-frame detector on LABELS, which are COCO files.
 
-    A tenth of the first set is held out, to calibrate and measure the model. If training is
+    A tenth of each set is held out, to calibrate and measure the model. If training is
     interrupted, the same command resumes it.
     """
     if weights and len(weights) != len(labels):

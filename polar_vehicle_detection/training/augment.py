@@ -36,3 +36,27 @@ def _vary_tones(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         equaliser = cv2.createCLAHE(rng.uniform(2, 6), (2, 2))
         return equaliser.apply(cv2.convertScaleAbs(grey, alpha=255)).astype(np.float32) / 255
     return grey
+
+
+def vary_heat(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Make a picture more like a thermal one of running traffic: plain surfaces, and hot spots.
+
+    Some spots fall on the background, so that they alone prove nothing.
+    """
+    image = image.astype(np.float32)
+    if rng.random() < 0.5:
+        image = cv2.medianBlur(image, int(rng.choice([3, 5])))
+    height, width = image.shape
+    corners = rng.uniform(0, (width, height), (2, 2))
+    decoys = np.hstack([corners, corners + rng.uniform(15, 90, (2, 2))])
+    heat = np.zeros((height // 2, width // 2), np.float32)
+    for x1, y1, x2, y2 in np.vstack([boxes, decoys]) / 2:
+        for _ in range(rng.integers(4)):
+            centre = (
+                rng.uniform(x1, x2) * 0.8 + (x1 + x2) * 0.1,
+                y2 - rng.uniform(0.1, 0.35) * (y2 - y1),
+            )
+            axes = rng.uniform(0.12, 0.4, 2) * (x2 - x1, y2 - y1)
+            cv2.ellipse(heat, (centre, axes.tolist(), 0), float(rng.uniform(0.5, 3)), cv2.FILLED)
+    heat = cv2.resize(cv2.GaussianBlur(heat, (0, 0), rng.uniform(0.5, 1.5)), (width, height))
+    return image + heat * image.std()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.training.augment import log_uniform, vary_camera
+from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.training.augment import log_uniform, vary_camera, vary_heat
 
 VEHICLE_HEIGHTS_PX = (14.0, 150.0)
 MIN_HEIGHT_PX = 8.0
@@ -32,7 +33,10 @@ def random_crop(
     crop = _cut(example, size_px, rng)
     if rng.random() < 0.3:
         crop = _paste(crop, examples[rng.integers(len(examples))], rng)
-    return Example(vary_camera(crop.image, rng), crop.boxes, crop.ignored)
+    if rng.random() < 0.35:
+        crop = _occlude(crop, examples[rng.integers(len(examples))], rng)
+    image = vary_heat(crop.image, crop.boxes, rng) if rng.random() < 0.5 else crop.image
+    return Example(vary_camera(image, rng), crop.boxes, crop.ignored)
 
 
 def _cut(example: Example, size_px: tuple[int, int], rng: np.random.Generator) -> Example:
@@ -91,3 +95,38 @@ def _paste(crop: Example, donor: Example, rng: np.random.Generator) -> Example:
         np.vstack([crop.boxes, patch.boxes + shift]),
         np.vstack([crop.ignored, patch.ignored + shift]),
     )
+
+
+def _occlude(crop: Example, donor: Example, rng: np.random.Generator) -> Example:
+    """Park one of the donor's vehicles partly in front of one of the crop's, as in a queue."""
+    sides = donor.boxes[:, 2:] - donor.boxes[:, :2]
+    shared = intersections(donor.boxes, donor.boxes).sum(axis=1) - areas(donor.boxes)
+    clear = donor.boxes[(sides.min(axis=1) >= 24) & (shared < 0.1 * areas(donor.boxes))]
+    if not (len(crop.boxes) and len(clear)):
+        return crop
+    behind, source = rng.choice(crop.boxes), rng.choice(clear)
+    scale = (behind[3] - behind[1]) * rng.uniform(1, 1.4) / (source[3] - source[1])
+    width, height = (source[2:] - source[:2]) * scale
+    hidden_px = rng.uniform(0.15, 0.6) * (behind[2] - behind[0])
+    left = behind[0] + hidden_px - width if rng.random() < 0.5 else behind[2] - hidden_px
+    top = behind[1] + rng.uniform(-0.1, 0.2) * height
+    size = crop.image.shape[::-1]
+    box = np.clip([left, top, left + width, top + height], 0, size * 2)[None]
+    covered = intersections(box, crop.boxes)[0] / areas(crop.boxes)
+    if areas(box)[0] < 0.5 * width * height or (covered > 0.65).any():
+        return crop
+
+    warp = np.array([[scale, 0, left - scale * source[0]], [0, scale, top - scale * source[1]]])
+    smooth = cv2.GaussianBlur(donor.image, (0, 0), 0.4 / scale) if scale < 0.7 else donor.image
+    pixels = cv2.warpAffine(smooth, warp, size, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
+    # A squircle is nearer to a vehicle's outline than its box is.
+    across = np.abs((np.arange(size[0]) - left) * 2 / width - 1)
+    down = np.abs((np.arange(size[1]) - top) * 2 / height - 1)[:, None]
+    weight = np.clip(2 * (1.35 - across**4 - down**4), 0, 1).astype(np.float32)
+    inside = weight > 0.5
+    if not inside.any():
+        return crop
+    gain = log_uniform(rng, 0.7, 1.5) * crop.image[inside].std() / (pixels[inside].std() + 1e-6)
+    pixels = (pixels - pixels[inside].mean()) * gain + crop.image[inside].mean()
+    image = crop.image + weight * (pixels - crop.image)
+    return Example(image, np.vstack([crop.boxes, box]), crop.ignored)

@@ -1,6 +1,7 @@
 """From labelled pictures to a detector's model file and its card."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from polar_vehicle_detection.evaluation.average_precision import ap50
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.recognition.contrast import SCALES_PX
 from polar_vehicle_detection.recognition.detector import Detector
+from polar_vehicle_detection.training.augment import vary_camera
 from polar_vehicle_detection.training.crops import Example
 from polar_vehicle_detection.training.detector import train_detector
 from polar_vehicle_detection.training.examples import read_examples
@@ -20,6 +22,7 @@ from polar_vehicle_detection.training.export import export_onnx
 from polar_vehicle_detection.training.network import BACKBONE
 
 BLOCKS = 40
+MAX_CALIBRATION_PICTURES = 90
 WEAKEST_RAW_SCORE = 0.25
 MIN_BOXES_TO_CALIBRATE = 20
 
@@ -28,24 +31,30 @@ def make_detector(
     labels: Sequence[Path], weights: Sequence[float], steps: int, seed: int, out: Path
 ) -> float:
     """Train, calibrate and save a detector. Return its AP50 on the held-out pictures."""
-    sets = [read_examples(path) for path in labels]
-    sets[0], held_out = split_in_blocks(sets[0])
-    if not any(len(example.boxes) for example in held_out):
+    sets, held = zip(*(split_in_blocks(read_examples(path)) for path in labels), strict=True)
+    if not any(len(example.boxes) for example in held[0]):
         raise InputError(f"{labels[0]} has too few pictures with vehicles to hold out a tenth")
     checkpoint = out.with_suffix(".checkpoint")
     network = train_detector(sets, weights, steps, checkpoint, seed)
 
-    def detect_held_out(min_score: float) -> tuple[Sequence[np.ndarray], ...]:
+    def detect(held_out: Sequence[Example], min_score: float) -> tuple[Sequence[np.ndarray], ...]:
         example = torch.zeros(1, len(SCALES_PX), 64, 64)
         export_onnx(network, example, ["logits", "sides"], {"pvd_kind": "detector"}, out)
         detector = Detector(out)
         return tuple(zip(*(detector.detect(e.image, min_score) for e in held_out), strict=True))
 
-    slope, intercept = _calibration(held_out, *detect_held_out(WEAKEST_RAW_SCORE))
+    # Scores must hold on other cameras too, so they are calibrated on pictures made to differ.
+    rng = np.random.default_rng(seed)
+    varied = [
+        replace(example, image=vary_camera(example.image, rng))
+        for examples in held
+        for example in examples[:: len(examples) // MAX_CALIBRATION_PICTURES + 1]
+    ]
+    slope, intercept = _calibration(varied, *detect(varied, WEAKEST_RAW_SCORE))
     with torch.no_grad():
         network.output.weight[0] *= slope
         network.output.bias[0] = slope * network.output.bias[0] + intercept
-    score = ap50([example.boxes for example in held_out], *detect_held_out(0.01))
+    score = ap50([example.boxes for example in held[0]], *detect(held[0], 0.01))
 
     rows = "".join(
         f"| {path.parent.name}/{path.name} | {len(examples)} | {weight / sum(weights):.0%} |\n"
@@ -54,8 +63,8 @@ def make_detector(
     out.with_suffix(".md").write_text(
         f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from seed "
         f"{seed}.\n\n| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
-        f"AP50 is {score:.3f} on {len(held_out)} pictures held out from the first set, on which "
-        "its scores are also calibrated.\nThe terms of these data sets apply to the model.\n",
+        f"AP50 is {score:.3f} on {len(held[0])} pictures held out from the first set. Scores are "
+        "calibrated on a held-out tenth of every set.\nThe terms of these data sets apply to the model.\n",
         encoding="utf-8",
     )
     checkpoint.unlink()
