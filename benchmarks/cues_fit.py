@@ -60,6 +60,10 @@ def plain_examples(channels, count=200):
     examples = []
     for _ in range(count):
         image = np.zeros((192, 240, channels), np.float32)
+        if channels > 1 and rng.random() < 0.7:  # an even road, which is no block
+            rows, columns = np.indices(image.shape[:2])
+            widening = log_uniform(rng, 1, 300) * (rows - rng.uniform(40, 130))
+            image[np.abs(columns - rng.uniform(60, 180)) < widening, 0] = -log_uniform(rng, 4, 80)
         boxes = []
         for _ in range(rng.integers(3)):
             height = log_uniform(rng, 8, 70)
@@ -74,7 +78,8 @@ def plain_examples(channels, count=200):
                 image[y:y2, x:x2] = level if channels > 1 else abs(level)
             boxes.append(box)
         noise = cv2.GaussianBlur(rng.normal(size=image.shape), (0, 0), log_uniform(rng, 0.3, 3))
-        image = image.squeeze() + noise / noise.std()
+        image = image.squeeze() + noise / noise.std() * rng.uniform(0.4, 1.2)
+        image -= np.median(image, axis=(0, 1))
         examples.append(example(image, np.reshape(boxes, (-1, 4)), np.empty((192, 240))))
     return examples
 
@@ -164,7 +169,7 @@ def fit_polar(data, work):
         for name in REAL_SETS[:2]
         for picture, boxes in islice(real_stills(data, name, "fit"), 0, None, 8)
     ]
-    batch = [simulated] * 7 + [unpolarised + plain_examples(2)]
+    batch = [simulated] * 7 + [unpolarised + plain_examples(2, 600)]
     export(
         train("polar", work, polar_crop, LARGE_CROP, batch, STEPS, 5e-3, start="shapes"), "polar"
     )

@@ -42,8 +42,8 @@ class CueRates(Settings):
 
 
 MEASURED_RATES = {
-    "thermal": CueRates(hit_rate=0.70, false_alarm_rate=0.025, graded=True),
-    "polar": CueRates(hit_rate=0.71, false_alarm_rate=0.016, graded=True),
+    "thermal": CueRates(hit_rate=0.74, false_alarm_rate=0.025, graded=True),
+    "polar": CueRates(hit_rate=0.72, false_alarm_rate=0.0175, graded=True),
     "motion": CueRates(hit_rate=0.32, false_alarm_rate=0.019, moving_only=True, independence=0.2),
     "foreground": CueRates(
         hit_rate=0.55, false_alarm_rate=0.06, moving_only=True, independence=0.3

@@ -88,7 +88,7 @@ def test_a_cue_without_contrast_does_not_vote_a_vehicle_down():
 
 def test_an_older_or_less_reliable_cue_counts_for_less():
     def level(age_s=0, **settings):
-        fused = fuse(cue("thermal", floor=40), cue("radar", LEFT, age_s=age_s), **settings)
+        fused = fuse(cue("thermal", floor=90), cue("radar", LEFT, age_s=age_s), **settings)
         return int(fused.confidence[55, 40])
 
     assert level() - 10 < level(age_s=0.1) < level()  # a 10 Hz camera beside a 100 Hz one

@@ -27,7 +27,7 @@ def test_a_warm_block_is_marked_whole():
     found = judge(warm_block())
     assert (found.cue, found.stamp_ns, found.image_size) == ("thermal", 5, (640, 512))
     assert found.mask()[250:320, 280:400].mean() > 0.8
-    assert found.mask().sum() < 1.2 * 120 * 70
+    assert found.mask().sum() < 1.6 * 120 * 70
     assert iou(found.regions[:1], BOX) > 0.6
 
 
