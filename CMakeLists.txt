@@ -14,9 +14,12 @@ rosidl_generate_interfaces(${PROJECT_NAME} ${messages}
 
 # ament_python_install_package would collide with the generated package of the same name.
 set(python_package ${PYTHON_INSTALL_DIR}/${PROJECT_NAME})
-install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_package}
-  PATTERN __pycache__ EXCLUDE
-  REGEX "/${PROJECT_NAME}/share(/|$)" EXCLUDE)
+file(GLOB modules ${PROJECT_NAME}/*.py)
+file(GLOB folders LIST_DIRECTORIES true ${PROJECT_NAME}/*)
+# `share` holds links to `config` and `msg`, which would dangle once installed.
+list(FILTER folders EXCLUDE REGEX "(\\.py|/share|/__pycache__)$")
+install(FILES ${modules} DESTINATION ${python_package})
+install(DIRECTORY ${folders} DESTINATION ${python_package} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY config msg DESTINATION ${python_package}/share)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 

@@ -41,7 +41,7 @@ class BagWriter:
             )
         message = self._build(name, message_fields(item, frame_id))
         self._writer.write(
-            self._connections[topic], int(item.stamp_ns), self._types.serialize_cdr(message, name)
+            self._connections[topic], max(int(item.stamp_ns), 0), self._types.serialize_cdr(message, name)
         )
 
     def _build(self, name: str, fields: Fields | Picture) -> Any:

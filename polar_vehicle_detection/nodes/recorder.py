@@ -41,9 +41,11 @@ class RecorderNode(RigNode):
         self._index.add(frame.stamp_ns + self._offset_ns)
 
     def _on_result(self, topic: str, item: Any) -> None:
-        # Until frames come, an earlier result stays as it is.
-        if self._files is None and not self._index.is_empty:
+        # Tracks that only report silence are of no frame.
+        if topic == topics.TRACKS and item.blind and item.stamp_ns not in self._index:
+            return
+        # Until a frame is answered, an earlier result stays as it is.
+        if self._files is None:
             self._files = ExitStack()
             self._files.enter_context(self._folder)
-        if self._files:
-            self._folder.write(topic, item)
+        self._folder.write(topic, item)

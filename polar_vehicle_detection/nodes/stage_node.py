@@ -79,6 +79,6 @@ class StageNode(RigNode):
         for stage in self._stages:
             if topics.TRACKS in stage.runner.stage.outputs and (stage.is_starved or stage.fault):
                 # Those who read the tracks must not take silence for an empty road.
-                self._writers[topics.TRACKS].write(
-                    Tracks(stage.last_stamp_ns, (), False, blind=True)
-                )
+                # A stamp just after the last is not dropped as a repeat, nor ahead of any frame.
+                stage.last_stamp_ns += 1
+                self._emit(topics.TRACKS, Tracks(stage.last_stamp_ns, (), False, blind=True))

@@ -19,9 +19,8 @@ class FrameIndex:
         self._unanswered: deque[Entry] = deque()
         self._last: Entry | None = None
 
-    @property
-    def is_empty(self) -> bool:
-        return self._last is None
+    def __contains__(self, stamp_ns: int) -> bool:
+        return stamp_ns in self._by_stamp
 
     def add(self, stamp_ns: int, file_name: str = "") -> Entry:
         entry = Entry(self._last.number + 1 if self._last else 0, stamp_ns, file_name)
