@@ -90,7 +90,7 @@ def _first_picture(path: Path) -> "np.ndarray":
     frame = next(iter(open_frames(path, rate_hz=1)), None)
     if frame is None or min(frame.pixels.shape[:2]) < 32:
         raise InputError(f"the first frame of {path} is unreadable, or under 32 pixels across")
-    pixels = np.nan_to_num(frame.pixels.astype(np.float32), posinf=0, neginf=0)
+    pixels: np.ndarray = np.nan_to_num(frame.pixels.astype(np.float32), posinf=0, neginf=0)
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels[..., :3], cv2.COLOR_BGR2GRAY)
     # This filter cancels the 2x2 pattern of a polarimeter's mosaic, and moves no edge.

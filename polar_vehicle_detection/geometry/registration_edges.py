@@ -55,7 +55,7 @@ class _EdgeLevel:
         warp = self.from_primary @ homography
         centre = np.divide(self.source.shape[::-1], 2)
         step = np.diff(apply_homography(warp, np.array([centre, centre + 1])), axis=0)
-        source = cv2.GaussianBlur(self.source, (0, 0), 0.5 / np.linalg.norm(step))
+        source = cv2.GaussianBlur(self.source, (0, 0), 0.5 / float(np.linalg.norm(step)))
         picture = cv2.warpPerspective(source, warp, self.size, borderMode=cv2.BORDER_REPLICATE)
         seen = cv2.warpPerspective(np.ones(source.shape, np.uint8), warp, self.size)
         margin = np.ones((int(6 * self.blur) | 1,) * 2, np.uint8)

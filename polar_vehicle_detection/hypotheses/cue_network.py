@@ -89,7 +89,9 @@ def find_vehicles(
     """Run the cue's network on (2, H, W) planes of the working size."""
     output = _session(cue).run(None, {"planes": planes[None]})[0][0]
     inside, centre, log_sides = output[0], output[1], output[2:]
-    peaks = (centre == cv2.dilate(centre, None)) & (centre > np.log(MIN_REGION_SCORE))
+    peaks = (centre == cv2.dilate(centre, np.ones((3, 3), np.uint8))) & (
+        centre > np.log(MIN_REGION_SCORE)
+    )
     rows, columns = np.nonzero(peaks)
     best = np.argsort(-centre[peaks], kind="stable")[: 3 * MAX_REGIONS]
     rows, columns = rows[best], columns[best]

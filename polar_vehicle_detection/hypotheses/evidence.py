@@ -17,21 +17,25 @@ MARK_EVIDENCE = 2.4
 class CueRates(Settings):
     """How often a cue's marks are right. The defaults serve a cue that was never measured."""
 
-    hit_rate: float = Field(0.6, gt=0, lt=1, description="The share of vehicle pixels it marks.")
+    hit_rate: float = Field(
+        default=0.6, gt=0, lt=1, description="The share of vehicle pixels it marks."
+    )
     false_alarm_rate: float = Field(
-        0.02, gt=0, lt=1, description="The share of other pixels it marks."
+        default=0.02, gt=0, lt=1, description="The share of other pixels it marks."
     )
     moving_only: bool = Field(
-        False, description="It misses parked vehicles, so its silence counts against nothing."
+        default=False,
+        description="It misses parked vehicles, so its silence counts against nothing.",
     )
     independence: float = Field(
-        0.5,
+        default=0.5,
         ge=0,
         le=1,
         description="The share of its evidence that is new, beside the thermal and polar cues'.",
     )
     graded: bool = Field(
-        False, description="Its confidence is a fitted probability, so its extremes count in full."
+        default=False,
+        description="Its confidence is a fitted probability, so its extremes count in full.",
     )
 
     @model_validator(mode="after")
