@@ -17,5 +17,5 @@ demo: setup
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -n 2
+	$(BIN)/python -m mypy
+	$(BIN)/python -m pytest -n 2

@@ -90,7 +90,7 @@ def build_messages(site_packages: Path) -> None:
 
 
 def main() -> None:
-    if not PYTHON.exists():
+    if not (VENV / "bin" / "pip").exists():
         venv.create(VENV, system_site_packages=ROS_IS_SOURCED, with_pip=True, symlinks=True)
     print("Installing libraries into .venv; the first time takes a few minutes.", flush=True)
     install_libraries()
@@ -107,4 +107,6 @@ if __name__ == "__main__":
     try:
         main()
     except subprocess.CalledProcessError:
-        sys.exit("The set-up failed; see above. It needs Python 3.10 or later, CMake and g++.")
+        sys.exit(
+            "The set-up failed. It needs Python 3.10 or later with venv and headers, CMake and g++."
+        )

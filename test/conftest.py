@@ -25,8 +25,6 @@ def drive(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("drive")
     write_recording(DEMO.model_copy(update={"duration_s": 1.0}), folder)
-    with (folder / "rig.yaml").open("a") as rig:
-        rig.write("silence_s: 60\n")  # so that a slow machine changes nothing
     return folder
 
 

@@ -9,9 +9,6 @@ import click
 from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option
 from polar_vehicle_detection.io.outputs import claim_output
 
-# On a busy machine, a node's first frame can take this long.
-PATIENT_RIG = "silence_s: 30\n"
-
 
 @click.command()
 @click.option("--out", type=NEW_FOLDER, help="The default is a new folder under `out`.")
@@ -36,7 +33,6 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     click.echo("Simulating a drive with a polarimeter and a visible camera.")
     write_recording(DEMO, drive)
     rig = drive / "rig.yaml"
-    rig.write_text(rig.read_text() + PATIENT_RIG)
 
     sources = (str(drive / "bag"),)
     if reason := "--no-ros is given" * no_ros or why_no_ros():

@@ -33,7 +33,9 @@ class BagWriter:
     def __exit__(self, *_: object) -> None:
         self._writer.close()
 
-    def write(self, topic: str, item: Any, frame_id: str) -> None:
+    def write(self, topic: str, item: Any, frame_id: str, log_ns: int | None = None) -> None:
+        """The time of recording, `log_ns`, is the item's stamp unless given."""
+        log_ns = max(int(item.stamp_ns), 0) if log_ns is None else log_ns
         name = message_type(type(item))
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
@@ -41,7 +43,7 @@ class BagWriter:
             )
         message = self._build(name, message_fields(item, frame_id))
         self._writer.write(
-            self._connections[topic], max(int(item.stamp_ns), 0), self._types.serialize_cdr(message, name)
+            self._connections[topic], log_ns, self._types.serialize_cdr(message, name)
         )
 
     def _build(self, name: str, fields: Fields | Picture) -> Any:

@@ -56,15 +56,22 @@ def read_grey_image(path: Path) -> np.ndarray:
 def decode_image(content: bytes) -> np.ndarray:
     """Return the pixels of an image file's bytes."""
     # Pillow reads the size without decoding; OpenCV knows more kinds of pixel.
+    is_whole = True
     try:
         with suppress(OSError), Image.open(io.BytesIO(content)) as header:
             check_frame_size(*header.size)
+            if header.format == "JPEG":
+                # OpenCV 4.6 fills in a JPEG that is cut short. A small draft is quick to try.
+                is_whole = False
+                header.draft("L", (1, 1))
+                header.load()
+                is_whole = True
     except Image.DecompressionBombError:
         raise InputError(f"the frame has more than {MAX_FRAME_PIXELS:,} pixels") from None
     pixels = None
     with suppress(cv2.error):
         pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    if pixels is None:
+    if pixels is None or not is_whole:
         raise InputError(
             f"its {len(content):,} bytes are not an image, or are damaged or cut short"
         )

@@ -1,10 +1,13 @@
 """A video's frames, at the times that the file gives them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 import cv2
+import imageio_ffmpeg
+import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bad_frames import BadFrames
@@ -35,12 +38,15 @@ class VideoFrames:
         video = self._open()
         count, failures, last_ns = 0, 0, -round(self._interval_ns)
         damaged = False
-        with BadFrames(self._path) as bad:
+        is_deep = int(video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) in GREY_16
+        with BadFrames(self._path) as bad, closing(self._deep_pixels()) as deep_pixels:
             while failures < MAX_FAILED_READS:
                 decoded, pixels = video.read()
                 if not decoded:
                     failures += 1
                     continue
+                if is_deep:
+                    pixels = next(deep_pixels, pixels)
                 stamp_ns = round(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
                 if stamp_ns <= last_ns:  # a raw stream has no times
                     stamp_ns = last_ns + round((failures + 1) * self._interval_ns)
@@ -61,6 +67,16 @@ class VideoFrames:
                 "%s is cut short: read %d of its %d frames", self._path, count, self._count
             )
 
+    def _deep_pixels(self) -> Generator[np.ndarray, None, None]:
+        """Decode 16-bit grey, which OpenCV 4.6 cuts to 8 bits."""
+        options = {"pix_fmt": "gray16le", "output_params": ["-fps_mode", "passthrough"]}
+        path = str(self._path.absolute())
+        with closing(imageio_ffmpeg.read_frames(path, bits_per_pixel=16, **options)) as frames:
+            width, height = next(frames)["size"]
+            with suppress(RuntimeError):  # a file that is cut short
+                for content in frames:
+                    yield np.frombuffer(bytearray(content), np.uint16).reshape(height, width)
+
     def _open(self) -> cv2.VideoCapture:
         video = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
         if not video.isOpened():
@@ -71,6 +87,4 @@ class VideoFrames:
         check_frame_size(
             int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
         )
-        if int(video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) in GREY_16:
-            video.set(cv2.CAP_PROP_CONVERT_RGB, 0)  # or it is cut to 8 bits
         return video

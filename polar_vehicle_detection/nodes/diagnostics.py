@@ -40,7 +40,8 @@ class StageHealth:
             errors.append(stage.fault)
         if stage.is_starved and not errors:
             silent = node.resolve_topic_name(node.ros_name(runner.stage.lead))
-            errors.append(f"no frames arrive on {silent}")
+            cause = "the stamps do not advance" if stage.stamps_are_stuck else "no frames arrive"
+            errors.append(f"{cause} on {silent}")
             # One silent camera starves every later stage; the log names only the cause.
             if runner.stage.lead in node.inputs:
                 runner.warn_once("silence", errors[0])

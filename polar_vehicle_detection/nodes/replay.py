@@ -34,11 +34,6 @@ class ReplayNode(RigNode):
         sources = self.fixed_parameter("input", "", "A bag, or CAMERA=PATH for each camera.")
         self._rate = self.fixed_parameter("rate", 1.0, "Speed, as a multiple of real time.")
         self._loop = self.fixed_parameter("loop", False, "Play it again and again.")
-        self._lockstep = self.fixed_parameter(
-            "lockstep",
-            False,
-            "Hold each frame until the one before it is done, so none is dropped.",
-        )
         self._wait_for_graph = self.fixed_parameter(
             "wait_for_graph", False, "Start when all of the rig's stages are ready."
         )
@@ -75,14 +70,14 @@ class ReplayNode(RigNode):
                 self._last_stages.setdefault(topics.raw(camera), []).append(topics.hypotheses(cue))
         self._asked_ns: dict[str, int] = {}
         self._answered_ns: dict[str, int] = {}
-        if self._lockstep:
+        if self.lockstep:
             for answers in self._last_stages.values():
                 for topic in answers:
                     self.read(topic, lambda t, item: self._answered_ns.update({t: item.stamp_ns}))
 
     def _play(self) -> None:
         try:
-            if self._wait_for_graph or self._lockstep:
+            if self._wait_for_graph or self.lockstep:
                 self._await_graph()
             self.finished.wait(SETTLE_S)
             while self._play_once() and self._loop:
@@ -153,7 +148,7 @@ class ReplayNode(RigNode):
         self._writers[topics.camera_info(camera)].write(Calibration(frame.stamp_ns, lens))
 
     def _await_answers(self, topic: str) -> None:
-        if self._lockstep and topic in self._asked_ns:
+        if self.lockstep and topic in self._asked_ns:
             asked_ns, answers = self._asked_ns.pop(topic), self._last_stages.get(topic, [])
 
             def answered() -> bool:

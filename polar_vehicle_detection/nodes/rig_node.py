@@ -28,6 +28,8 @@ from polar_vehicle_detection.stamped import Frame
 logger = logging.getLogger(__name__)
 
 QUEUE_DEPTH = 5
+# In lockstep a slow stage is waited for, not taken for a dead one.
+LOCKSTEP_SILENCE_S = 30.0
 
 
 class _ToRosLog(logging.Handler):
@@ -59,6 +61,12 @@ class RigNode(Node):
         )
         self.rig_path = Path(path)
         self.rig = load_rig(self.rig_path, platform)
+        self.lockstep = self.fixed_parameter(
+            "lockstep", False, "Replay holds each frame until the one before it is done."
+        )
+        if self.lockstep:
+            silence_s = max(self.rig.silence_s, LOCKSTEP_SILENCE_S)
+            self.rig = self.rig.model_copy(update={"silence_s": silence_s})
         self.inputs = topics.inputs(self.rig)
         self.unreadable: dict[str, str] = {}  # the fault of each topic whose last message was bad
         self._complained: set[str] = set()

@@ -58,6 +58,11 @@ class Stage:
 def stages(rig: Rig) -> list[Stage]:
     """Return the rig's stages, each after those that it reads."""
     cues = cue_cameras(rig)
+    if not cues and rig.recognition.method in ("candidates", "regions"):
+        raise InputError(
+            f"`recognition.method: {rig.recognition.method}` needs a cue, and none of `cues` can "
+            "run here; `foreground` needs `platform: static`, and it and `motion` need a sequence"
+        )
     found = []
     if polarimeter := _polar_camera(rig):
         written = [f"{polarimeter}/{name}" for name in ("stokes", *topics.STOKES_PICTURES)]
@@ -67,8 +72,8 @@ def stages(rig: Rig) -> list[Stage]:
     found += [_cue_stage(rig, cue, cues[cue.name]) for cue in CUES if cue.name in cues]
 
     picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
-    lenses = {topics.camera_info(name): Wait.NEVER for name in rig.cameras}
-    platform = {topics.camera_info(rig.primary): Wait.NEVER, topics.ODOMETRY: Wait.IF_DUE}
+    lenses = {topics.camera_info(name): Wait.TIMELESS for name in rig.cameras}
+    platform = {topics.camera_info(rig.primary): Wait.TIMELESS, topics.ODOMETRY: Wait.IF_DUE}
     opinions = {
         topics.hypotheses(cue): Wait.SAME_FRAME if camera == rig.primary else Wait.IF_DUE
         for cue, camera in cues.items()
@@ -77,7 +82,7 @@ def stages(rig: Rig) -> list[Stage]:
     to_recognise = {topics.FUSED: Wait.SAME_FRAME}
     if polarimeter == rig.primary:
         to_recognise[topics.stokes(rig.primary)] = Wait.SAME_FRAME
-    to_track = platform | {topics.FIX: Wait.IF_DUE, topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD}
+    to_track = platform | {topics.FIX: Wait.NEVER, topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD}
     if rig.tracker.needs_frames:
         to_track[picture] = Wait.SAME_FRAME
     return [
@@ -117,7 +122,7 @@ def cue_cameras(rig: Rig) -> dict[str, str]:
 
 
 def _cue_stage(rig: Rig, cue: Cue, camera: str) -> Stage:
-    companions = {topics.camera_info(camera): Wait.NEVER}
+    companions = {topics.camera_info(camera): Wait.TIMELESS}
     if "odometry" in cue.takes:
         companions[topics.ODOMETRY] = Wait.IF_DUE
     return Stage(

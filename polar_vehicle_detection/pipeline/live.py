@@ -1,4 +1,4 @@
-"""A stage in real time: a thread that always takes the newest frame."""
+"""A stage in real time: a thread that skips to the newest frame when it falls behind."""
 
 import logging
 import threading
@@ -14,6 +14,8 @@ logger = logging.getLogger(__name__)
 
 # Cameras that are launched with the nodes take a moment to send their first frame.
 START_GRACE_S = 4.0
+# Frames that were held for a companion are all done, if that takes no longer than this.
+MAX_CATCH_UP_S = 0.025
 
 
 class LiveStage:
@@ -29,6 +31,7 @@ class LiveStage:
         self.busy_s = 0.0  # spent on the last frame
         self.last_outputs: dict[str, Any] = {}
         self.last_stamp_ns = 0
+        self.stamps_are_stuck = False
         self._silence_s, self._is_read, self._emit = silence_s, is_read, emit
         self._heard_s = time.monotonic() + START_GRACE_S
         self._changed = threading.Condition()
@@ -42,9 +45,10 @@ class LiveStage:
 
     def push(self, topic: str, item: Any) -> None:
         with self._changed:
-            self.runner.pairing.push(topic, item)
+            accepted = self.runner.pairing.push(topic, item)
             if topic == self.runner.stage.lead:
-                self._heard_s = time.monotonic()
+                self.stamps_are_stuck = not accepted
+                self._heard_s = time.monotonic() if accepted else self._heard_s
             self._changed.notify()
 
     def clock_faults(self) -> dict[str, str]:
@@ -80,8 +84,10 @@ class LiveStage:
         with self._changed:
             while not self._stopping:
                 now_s = time.monotonic()
-                give_up_s = (give_up_s or now_s + self._silence_s) if pairing.waiting else None
-                if pair := pairing.take(newest=True, give_up=now_s >= (give_up_s or float("inf"))):
+                give_up_s = (give_up_s or now_s + self._silence_s) if pairing.backlog else None
+                is_behind = pairing.backlog * self.busy_s > MAX_CATCH_UP_S
+                give_up = give_up_s is not None and now_s >= give_up_s
+                if pair := pairing.take(newest=is_behind, give_up=give_up):
                     return pair
                 self._changed.wait(give_up_s and give_up_s - now_s)
         return None

@@ -28,7 +28,7 @@ def run_offline(
 
 class _Graph:
     def __init__(self, rig: Rig, wanted: Collection[str]) -> None:
-        self._runners = [Runner(stage, rig) for stage in stages(rig)]
+        self._runners = [Runner(stage, rig, offline=True) for stage in stages(rig)]
         self._intake, self._wanted = Intake(rig), wanted
 
     def is_restart(self, topic: str, item: Any) -> bool:

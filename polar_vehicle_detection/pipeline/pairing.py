@@ -4,6 +4,7 @@ The rule is the same offline and live: a companion gives its newest item that is
 lead. All the rest decides how long to wait for that item, so that arrival order does not matter.
 """
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,9 +16,7 @@ from polar_vehicle_detection.stamped import NS_PER_S
 # A stamp that is this much earlier than the last one starts a new pass; less is a late item.
 RESTART_NS = NS_PER_S // 2
 RESTART_AFTER_LATE_ITEMS = 5
-# No lead is held back once the leading input has gone this far beyond it.
-MAX_HOLD_NS = NS_PER_S // 4
-MAX_HELD_LEADS = 25
+MAX_HELD_LEADS = 60
 STALE_NS = NS_PER_S
 CLOCK_FAULT_NS = 2 * NS_PER_S
 CLOCK_FAULT_ITEMS = 5
@@ -29,7 +28,13 @@ class Wait(Enum):
     SAME_FRAME = auto()  # it is made from the lead's own frame
     UNTIL_NEXT_LEAD = auto()  # the same, but by a stage that may be slower than the camera
     IF_DUE = auto()  # it has a clock of its own; wait if its rate says that an item is on its way
-    NEVER = auto()  # take the newest, whatever its stamp
+    NEVER = auto()  # take what has come
+    TIMELESS = auto()  # take the newest, whatever its stamp
+
+
+# A wait ends when the leading input has gone this far beyond the lead. A stage that waits for its
+# own frame outlasts the earlier stages' waits for other clocks.
+HOLDS_NS = {Wait.SAME_FRAME: NS_PER_S // 2, Wait.UNTIL_NEXT_LEAD: 1, Wait.IF_DUE: NS_PER_S // 7}
 
 
 @dataclass
@@ -38,6 +43,7 @@ class _Input:
     last_ns: int | None = None
     interval_ns: int = 0
     late_run: int = 0
+    given_up: bool = False
     offsets_ns: deque[int] = field(default_factory=lambda: deque(maxlen=CLOCK_FAULT_ITEMS))
 
 
@@ -49,33 +55,38 @@ class Pair:
 
 
 class Pairing:
-    def __init__(self, lead: str, companions: Mapping[str, Wait]) -> None:
+    """`offline`, where no stage dies, the wait for an item of the same frame has no time limit."""
+
+    def __init__(self, lead: str, companions: Mapping[str, Wait], offline: bool = False) -> None:
+        self._holds_ns = HOLDS_NS | ({Wait.SAME_FRAME: math.inf} if offline else {})
         self._lead_topic, self._waits = lead, companions
         self._inputs: dict[str, _Input] = {}
         self.dropped = 0  # leads that came late, or were passed over for a newer one
         self._restart()
         self._restarted = False
 
-    def push(self, topic: str, item: Any) -> None:
+    def push(self, topic: str, item: Any) -> bool:
+        """Return False if the item is dropped for being no later than the one before it."""
         source = self._inputs[topic]
-        if self._waits.get(topic) is Wait.NEVER:
+        if self._waits.get(topic) is Wait.TIMELESS:
             source.items.append(item)
-            return
+            return True
         if self.is_restart(topic, item):
             self._restart()
             source = self._inputs[topic]
         elif source.last_ns is not None and item.stamp_ns <= source.last_ns:
             source.late_run += item.stamp_ns < source.last_ns
             self.dropped += topic == self._lead_topic
-            return
+            return False
         if source.last_ns is not None:
             source.interval_ns = item.stamp_ns - source.last_ns
-        source.last_ns, source.late_run = item.stamp_ns, 0
+        source.last_ns, source.late_run, source.given_up = item.stamp_ns, 0, False
         if topic == self._lead_topic:
             self.dropped += len(source.items) == source.items.maxlen
         elif self._leads.last_ns is not None:
             source.offsets_ns.append(self._leads.last_ns - item.stamp_ns)
         source.items.append(item)
+        return True
 
     def is_restart(self, topic: str, item: Any) -> bool:
         source = self._inputs[topic]
@@ -83,8 +94,8 @@ class Pairing:
         return back_ns > (0 if source.late_run >= RESTART_AFTER_LATE_ITEMS else RESTART_NS)
 
     @property
-    def waiting(self) -> bool:
-        return bool(self._leads.items)
+    def backlog(self) -> int:
+        return len(self._leads.items)
 
     def take(self, *, newest: bool = False, give_up: bool = False) -> Pair | None:
         """Return the oldest or `newest` lead that is ready; with `give_up`, all are ready."""
@@ -96,6 +107,9 @@ class Pairing:
             leads.popleft()
             self.dropped += 1
         lead = leads.popleft()
+        for topic, wait in self._waits.items():
+            source = self._inputs[topic]
+            source.given_up |= give_up and self._is_awaited(source, wait, lead.stamp_ns, 0)
         if self._first_ns is None:
             self._first_ns = lead.stamp_ns
         self._taken_ns = lead.stamp_ns
@@ -108,7 +122,7 @@ class Pairing:
         return {
             topic: sorted(offsets)[len(offsets) // 2] / NS_PER_S
             for topic, wait in self._waits.items()
-            if wait is Wait.IF_DUE
+            if wait in (Wait.IF_DUE, Wait.NEVER)
             and len(offsets := self._inputs[topic].offsets_ns) == CLOCK_FAULT_ITEMS
             and min(map(abs, offsets)) > max(CLOCK_FAULT_NS, 2 * self._leads.interval_ns)
         }
@@ -120,7 +134,7 @@ class Pairing:
     def _restart(self) -> None:
         self._inputs[self._lead_topic] = _Input(deque(maxlen=MAX_PICTURES))
         for topic, wait in self._waits.items():
-            if wait is Wait.NEVER:
+            if wait is Wait.TIMELESS:
                 self._inputs.setdefault(topic, _Input(deque(maxlen=1)))
             else:
                 depth = MAX_SAMPLES if wait is Wait.IF_DUE else MAX_PICTURES
@@ -131,7 +145,7 @@ class Pairing:
 
     def _is_ready(self, stamp_ns: int) -> bool:
         ahead_ns = self._leads.items[-1].stamp_ns - stamp_ns
-        if ahead_ns >= MAX_HOLD_NS or len(self._leads.items) > MAX_HELD_LEADS:
+        if self.backlog > MAX_HELD_LEADS:
             return True
         return not any(
             self._is_awaited(self._inputs[topic], wait, stamp_ns, ahead_ns)
@@ -139,7 +153,7 @@ class Pairing:
         )
 
     def _is_awaited(self, source: _Input, wait: Wait, stamp_ns: int, ahead_ns: int) -> bool:
-        if wait is Wait.NEVER or (wait is Wait.UNTIL_NEXT_LEAD and ahead_ns):
+        if source.given_up or ahead_ns >= self._holds_ns.get(wait, 0):
             return False
         if source.last_ns is not None and source.last_ns >= stamp_ns:
             return False
@@ -158,6 +172,6 @@ class Pairing:
         items = self._inputs[topic].items
         while len(items) > 1 and items[1].stamp_ns <= stamp_ns:
             items.popleft()
-        if items and (self._waits[topic] is Wait.NEVER or items[0].stamp_ns <= stamp_ns):
+        if items and (self._waits[topic] is Wait.TIMELESS or items[0].stamp_ns <= stamp_ns):
             return items[0]
         return None

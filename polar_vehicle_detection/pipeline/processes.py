@@ -12,6 +12,7 @@ from polar_vehicle_detection.io.outputs import claim_output
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+from polar_vehicle_detection.pipeline.run_folder import check_replaceable
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
 
 ALL_STAGES = "pipeline"
@@ -48,18 +49,21 @@ def plan_processes(options: Options) -> list[Process]:
     rig = load_rig(options.rig, options.platform)
     for stage in stages(rig):
         stage.build(rig)
+    recordings = Recording(options.sources, rig).paths if options.sources else []
     clock = {"use_sim_time": options.use_sim_time}
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
+    shared["lockstep"] = options.lockstep and bool(options.sources)
     names = [ALL_STAGES] if options.single_process else [stage.name for stage in stages(rig)]
     processes = [Process(PACKAGE, name, name, shared, is_stage=True) for name in names]
     if options.out:
         out = claim_output(options.out, options.overwrite).absolute()
+        check_replaceable(out, recordings)
         saving = {"out": str(out), "overwrite": options.overwrite}
         if options.sources:
             saving["title"] = ", ".join(Path(source).name for source in options.sources)
         processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
     if options.sources:
-        processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options, rig)))
+        processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
     if rig.publish_tf:
         processes += _camera_frames(rig)
     if options.rviz:
@@ -68,15 +72,13 @@ def plan_processes(options: Options) -> list[Process]:
     return processes
 
 
-def _playing(options: Options, rig: Rig) -> dict[str, Any]:
-    Recording(options.sources, rig)
+def _playing(options: Options) -> dict[str, Any]:
     if not 0 < options.rate < float("inf"):
         raise InputError(f"`rate` should be above 0, not {options.rate:g}")
     return {
         "input": shlex.join(options.sources),
         "rate": float(options.rate),
         "loop": options.loop,
-        "lockstep": options.lockstep,
         "wait_for_graph": True,
         "wait_for_recorder": options.out is not None,
         "clock": options.use_sim_time,

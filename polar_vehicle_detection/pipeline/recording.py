@@ -16,7 +16,7 @@ from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frame
 from polar_vehicle_detection.io.standard_messages import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import CameraSettings
-from polar_vehicle_detection.pipeline.pairing import RESTART_NS
+from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS, RESTART_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import NS_PER_S
 
@@ -39,14 +39,15 @@ class Recording:
             for topic in (topics.raw, topics.camera_info)
         }
         self._bag, self._frames = None, {}
-        if len(sources) == 1 and is_bag(Path(sources[0])):
-            self._bag = BagReader(Path(sources[0]))
+        if len(sources) == 1 and is_bag(bag := Path(sources[0]).expanduser()):
+            self._bag, self.paths = BagReader(bag), [bag]
             self._bag_topics = _match_topics(self._bag, rig)
             counts = {ours: self._bag.topics[its].count for its, ours in self._bag_topics.items()}
         else:
+            paths = _camera_paths(sources, rig)
+            self.paths = list(paths.values())
             self._frames = {
-                topics.raw(name): _open(path, rig.cameras[name])
-                for name, path in _camera_paths(sources, rig).items()
+                topics.raw(name): _open(path, rig.cameras[name]) for name, path in paths.items()
             }
             counts = {topic: len(frames) for topic, frames in self._frames.items()}
         self.topics = tuple(counts)
@@ -72,12 +73,19 @@ class Recording:
     def _reordered(self, messages: Iterable[Message]) -> Iterator[Message]:
         held: list[tuple[tuple[int, int], int, Message]] = []
         last_ns: dict[str, int] = {}
+        primary_ns = None
         for number, (topic, item) in zip(count(), messages):
             if last_ns.get(topic, 0) - item.stamp_ns > RESTART_NS:
                 yield from (entry[-1] for entry in sorted(held))
                 held, last_ns = [], {}
             last_ns[topic] = item.stamp_ns
-            heapq.heappush(held, (self._order((topic, item)), number, (topic, item)))
+            time_ns, rank = self._order((topic, item))
+            if topic == topics.raw(self._rig.primary):
+                primary_ns = time_ns
+            elif primary_ns is not None and abs(time_ns - primary_ns) > CLOCK_FAULT_NS:
+                # A topic on another clock keeps its place, so that its offset can be measured.
+                time_ns, rank = primary_ns + 1, 0
+            heapq.heappush(held, ((time_ns, rank), number, (topic, item)))
             if len(held) > REORDER_ITEMS:
                 yield heapq.heappop(held)[-1]
         yield from (entry[-1] for entry in sorted(held))

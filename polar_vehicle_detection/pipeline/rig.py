@@ -71,6 +71,11 @@ class Rig(Settings):
                 )
         if len({camera.kind for camera in cameras.values()}) < len(cameras):
             raise ValueError("two cameras are of one kind; give each its own rig and namespace")
+        read = [
+            (camera.topic or f"{name}/image_raw").lstrip("/") for name, camera in cameras.items()
+        ]
+        if len(set(read)) < len(read):
+            raise ValueError("two cameras have the same `topic`")
         return cameras
 
     @property

@@ -13,7 +13,11 @@ from polar_vehicle_detection.pipeline.frame_index import FrameIndex
 from polar_vehicle_detection.pipeline.offline import Message, run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.run_folder import RunFolder, recorded_topics
+from polar_vehicle_detection.pipeline.run_folder import (
+    RunFolder,
+    check_replaceable,
+    recorded_topics,
+)
 from polar_vehicle_detection.tracking.offline import smooth as smooth_tracks
 
 
@@ -21,6 +25,7 @@ def run_recording(
     sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False, smooth: bool = False
 ) -> Summary:
     recording, index = Recording(sources, rig), FrameIndex()
+    check_replaceable(out, recording.paths)
     title = ", ".join(Path(source).name for source in sources)
 
     def counted() -> Iterator[Message]:

@@ -1,7 +1,7 @@
 """The folder of a run's results, filled from the graph's topics as they come."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 
 from polar_vehicle_detection.display.report import write_report
 from polar_vehicle_detection.display.summary import Summary
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bag_writer import BagWriter
 from polar_vehicle_detection.io.cells import seconds_text
 from polar_vehicle_detection.io.detections_file import CUE_JOINER
@@ -35,6 +36,15 @@ def recorded_topics(rig: Rig) -> list[str]:
     return [*(topics.hypotheses(cue) for cue in cue_cameras(rig)), *BAG_TOPICS, topics.OVERLAY]
 
 
+def check_replaceable(folder: Path, recordings: Sequence[Path] = ()) -> None:
+    """Refuse a folder in which a run would destroy anything but an earlier run's results."""
+    for place in (folder / BAG, folder / CUE_MASKS, folder / VIDEO):
+        is_input = any(path.resolve().is_relative_to(place.resolve()) for path in recordings)
+        if is_input or (place.exists() and not (folder / FRAMES_CSV).exists()):
+            kind = "the input" if is_input else "not the result of a run"
+            raise InputError(f"{place} is {kind}, and would be lost; choose another folder")
+
+
 class RunFolder:
     """A context manager. It replaces an earlier run's files, and touches no others."""
 
@@ -42,6 +52,7 @@ class RunFolder:
         self, folder: Path, rig: Rig, index: FrameIndex, title: str, with_masks: bool = False
     ) -> None:
         self._folder, self._index, self._title = folder, index, title
+        check_replaceable(folder)
         self._with_masks = with_masks
         self._other_cameras_cues = [
             c for c, name in cue_cameras(rig).items() if name != rig.primary

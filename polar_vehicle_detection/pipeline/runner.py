@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import Stage
 from polar_vehicle_detection.pipeline.pairing import Pair, Pairing
 from polar_vehicle_detection.pipeline.rig import Rig
@@ -13,9 +14,9 @@ logger = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, stage: Stage, rig: Rig) -> None:
+    def __init__(self, stage: Stage, rig: Rig, offline: bool = False) -> None:
         self.stage = stage
-        self.pairing = Pairing(stage.lead, stage.companions)
+        self.pairing = Pairing(stage.lead, stage.companions, offline)
         self.processed = 0
         self._size: tuple[int, int] | None = None
         self._logged: set[str] = set()
@@ -47,12 +48,18 @@ class Runner:
         }
 
     def clock_faults(self) -> dict[str, str]:
-        return {
-            topic: f"the stamps of {topic} are {offset_s:+.2f} s from those of {self.stage.lead}, "
-            f"so it is not used; add {offset_s:.2f} to its camera's `time_offset_s`, "
-            "or synchronise the clocks"
-            for topic, offset_s in self.pairing.clock_offsets_s().items()
-        }
+        faults = {}
+        for topic, behind_s in self.pairing.clock_offsets_s().items():
+            # Only cameras have an offset to set.
+            is_platform = topic in (topics.ODOMETRY, topics.FIX)
+            camera, offset_s = (
+                ("the cameras'", -behind_s) if is_platform else ("its camera's", behind_s)
+            )
+            faults[topic] = (
+                f"{topic} is not used, as its stamps are {abs(behind_s):.1f} s from the camera's; "
+                f"add {offset_s:.2f} to {camera} `time_offset_s`, or synchronise the clocks"
+            )
+        return faults
 
     def warn_once(self, subject: str, message: str) -> None:
         if subject not in self._logged:

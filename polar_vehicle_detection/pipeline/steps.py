@@ -21,6 +21,7 @@ from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibra
 from polar_vehicle_detection.io.registration_file import read_registration
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera, load_ignored
+from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry import pictures
 from polar_vehicle_detection.polarimetry.stage import StokesStage
@@ -195,6 +196,8 @@ class TrackerStep:
 
     def __call__(self, fused: Hypothesis, companions: Companions) -> Outputs:
         camera, fix = self._view.camera(companions, fused.image_size), companions[topics.FIX]
+        if fix is not None and fused.stamp_ns - fix.stamp_ns > CLOCK_FAULT_NS:
+            fix = None
         found: Detections | None = companions[topics.DETECTIONS]
         tracks = None
         if found is not None and found is not self._used and found.image_size == fused.image_size:

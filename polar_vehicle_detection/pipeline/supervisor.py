@@ -49,6 +49,10 @@ def start(
         options += ["-r", f"__ns:=/{namespace.strip('/')}"]
     for key, value in process.parameters.items():
         options += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
+    # `make` links the messages' libraries into its virtual environment.
+    libraries = [*filter(None, [os.environ.get("LD_LIBRARY_PATH")]), str(Path(sys.prefix, "lib"))]
+    if Path(libraries[-1], f"lib{PACKAGE}__rosidl_generator_c.so").exists():
+        environment = {**environment, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
     return subprocess.Popen(
         [*program, *process.arguments, "--ros-args", *options],
         env={**os.environ, **transport_environment(), **environment},

@@ -135,3 +135,21 @@ def test_real_parked_cars_and_the_van_are_tracked_and_the_bonnet_is_not(run_pvd,
     assert id_at(10, (362, 255, 415, 312)) == id_at(30, (450, 250, 640, 394))
     assert id_at(68, (212, 258, 258, 304)) == id_at(76, (35, 238, 200, 378))
     assert (boxes(tracks)[:, [1, 3]].mean(axis=1) < 430).all()
+
+
+def test_overwriting_never_destroys_a_recording(run_pvd, folder, thermal_frames):
+    with BagWriter(folder / "out" / "bag") as bag:
+        bag.write("image", thermal_frames[0][0], "")
+    before = (folder / "out" / "bag" / "bag.mcap").read_bytes()
+    for source in ("out/bag", "frames"):
+        code, printed = run_in(run_pvd, folder, source, "--overwrite")
+        assert code == 1
+        assert "would be lost" in printed
+    assert (folder / "out" / "bag" / "bag.mcap").read_bytes() == before
+
+
+def test_a_method_that_needs_a_cue_is_refused_without_one(run_pvd, folder):
+    (folder / "rig.yaml").write_text("cameras: {lwir: {kind: thermal}}\nmethods: paper")
+    code, printed = run_in(run_pvd, folder)
+    assert code == 1
+    assert "platform: static" in printed

@@ -1,5 +1,6 @@
 import queue
 import threading
+import time
 
 import numpy as np
 
@@ -30,6 +31,7 @@ def test_a_busy_stage_skips_to_the_newest_frame():
     def step(item, _):
         busy.set()
         release.wait(PATIENCE_S)
+        time.sleep(0.05)
         return {"out": item.stamp_ns, "unread": lambda: 1 / 0}
 
     stage, outputs = start(step)
@@ -64,4 +66,14 @@ def test_a_silent_companion_is_given_up():
     stage, outputs = start(lambda _, others: {"out": others}, {"cue": Wait.SAME_FRAME}, 0.05)
     stage.push("in", frame(1))
     assert outputs.get(timeout=PATIENCE_S) == {"cue": None}
+    stage.stop()
+
+
+def test_stamps_that_never_advance_do_not_count_as_frames():
+    stage, _ = start(lambda *_: {})
+    for _ in range(3):
+        stage.push("in", frame(0))
+    assert stage.stamps_are_stuck
+    stage.push("in", frame(1))
+    assert not stage.stamps_are_stuck
     stage.stop()

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import cv2
@@ -6,8 +7,11 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Intrinsics
+from polar_vehicle_detection.io.bag_writer import BagWriter
 from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.stamped import Frame, Odometry
 
 RAW = "lwir/image_raw"
 LENS = ("lwir/camera_info", Calibration(0, Intrinsics((640, 512), 700, 700, 319.5, 255.5)))
@@ -80,3 +84,29 @@ def test_nothing_is_tracked_in_the_ignored_area(frames, clean, tmp_path):
 
     assert on_the_left(clean)
     assert not on_the_left(run([LENS, *frames], ignore=tmp_path / "left.png"))
+
+
+def test_when_the_visible_camera_stops_recognition_keeps_the_other_cues(frames):
+    rig = Rig(cameras={"lwir": {"kind": "thermal"}, "eye": {"kind": "visible"}})
+    both = [item for _, f in frames[:3] for item in (("eye/image_raw", f), (RAW, f))]
+    results = [found for _, found in run_offline(rig, both + frames[3:], ["detections"])]
+    assert len(results) == len(frames)
+    assert all("thermal" in found.live_cues for found in results)
+
+
+@pytest.mark.parametrize("late_s", [37, -37])
+def test_a_bags_wrong_clocks_get_the_offset_that_mends_them(tmp_path, caplog, late_s):
+    rig = Rig(cameras={"lwir": {"kind": "thermal"}, "eye": {"kind": "visible"}}, cues=["motion"])
+    rng = np.random.default_rng(0)
+    with BagWriter(tmp_path / "bag") as bag:
+        for stamp_ns in range(100 * 10**9, 102 * 10**9, 10**8):
+            bag.write(RAW, Frame(stamp_ns, rng.random((32, 32), np.float32)), "")
+            other_ns = stamp_ns + late_s * 10**9
+            bag.write(
+                "eye/image_raw", Frame(other_ns, rng.random((32, 32), np.float32)), "", stamp_ns
+            )
+            bag.write("odom", Odometry(other_ns, np.eye(4)), "", stamp_ns)
+    assert len(list(run_offline(rig, Recording([str(tmp_path / "bag")], rig)))) == 20
+    advice = dict(map(reversed, re.findall(r"add (\S+) to (its|the) camera", caplog.text)))
+    assert float(advice["its"]) == pytest.approx(-late_s, abs=0.15)
+    assert float(advice["the"]) == pytest.approx(late_s, abs=0.15)

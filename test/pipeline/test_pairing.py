@@ -67,7 +67,7 @@ def test_a_companion_that_stops_is_soon_not_waited_for(wait):
         pairing.push("lead", at(ms))
         delays += [ms - pair.lead.ms for pair in drain(pairing)]
     assert len(delays) == 30
-    assert max(delays) <= 300
+    assert max(delays) <= 500
     assert delays[-10:] == [0] * 10
 
 
