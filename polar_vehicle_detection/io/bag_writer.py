@@ -1,7 +1,7 @@
 """Write stamped data to an MCAP bag that carries its own message definitions."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import Connection, Nodetype
@@ -12,7 +12,7 @@ from polar_vehicle_detection.io.messages import Fields, Picture, message_fields,
 from polar_vehicle_detection.resources import MESSAGES, PACKAGE
 
 # The newest metadata version that Jazzy's rosbag2 writes.
-BAG_VERSION = 9
+BAG_VERSION: Final = 9
 EMPTY_VALUES = {"string": "", "bool": False}
 
 

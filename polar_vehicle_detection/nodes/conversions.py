@@ -158,7 +158,7 @@ def _tracks(message: Any, _: str) -> Tracks:
 
 
 READERS: dict[str, Callable[[Any, str], Any]] = {
-    **DECODERS,  # type: ignore[dict-item]
+    **DECODERS,
     IMAGE: lambda image, topic: Frame(stamp_of(image), _pixels(image, topic)),
     message_type(StokesFrame): _stokes,
     message_type(Hypothesis): _hypothesis,

@@ -62,6 +62,8 @@ class Pairing:
         self._lead_topic, self._waits = lead, companions
         self._inputs: dict[str, _Input] = {}
         self.dropped = 0  # leads that came late, or were passed over for a newer one
+        self._first_ns: int | None = None
+        self._taken_ns = 0
         self._restart()
         self._restarted = False
 
@@ -139,8 +141,7 @@ class Pairing:
             else:
                 depth = MAX_SAMPLES if wait is Wait.IF_DUE else MAX_PICTURES
                 self._inputs[topic] = _Input(deque(maxlen=depth))
-        self._first_ns: int | None = None
-        self._taken_ns = 0
+        self._first_ns = None
         self._restarted = True
 
     def _is_ready(self, stamp_ns: int) -> bool:

@@ -80,7 +80,8 @@ class View:
 class StokesStep:
     def __init__(self, rig: Rig, camera: str) -> None:
         settings = rig.cameras[camera]
-        calibration = settings.calibration and read_polarimeter_calibration(settings.calibration)
+        path = settings.calibration
+        calibration = read_polarimeter_calibration(path) if path else None
         self._stage = StokesStage(rig.stokes, settings.layout, calibration, settings.format)
         self._camera = camera
 
