@@ -1,4 +1,4 @@
-"""Vehicle type on real thermal frames, against model-labelled types.
+"""Vehicle type on `visible-types` (the paper's Table 2), and on model-labelled thermal frames.
 
 python benchmarks/recognition_types.py DATA [MODEL]
 """
@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 from recognition_data import typed_scenes
-from sklearn.metrics import confusion_matrix, f1_score
+from sklearn.metrics import classification_report, confusion_matrix, f1_score
 from tabulate import tabulate
 
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS
 from polar_vehicle_detection.recognition.window_models import load_window_model
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES, type_name
+from polar_vehicle_detection.training.window_scenes import read_scenes
 
 MIN_HEIGHT_PX = 32
 HEADERS = (
@@ -51,6 +52,11 @@ def figures(true, probabilities):
 def main(data, path=SHIPPED_WINDOW_MODELS["vehicle_window"]):
     model = load_window_model(path)
     model = model if model.classes == VEHICLE_TYPES else model.for_types()
+    crops = list(read_scenes(data / "visible-types/test"))
+    true = [crop.labels[0] for crop in crops]
+    given = [VEHICLE_TYPES[model.probabilities(c.planes, c.boxes).argmax()] for c in crops]
+    print(classification_report(true, given, digits=3))
+
     sets = {name: judged(model, data, name) for name in ("thermal-msrs", "thermal-m3fd")}
     true, probabilities = sets["both"] = tuple(
         map(np.concatenate, zip(*sets.values(), strict=True))

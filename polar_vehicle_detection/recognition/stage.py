@@ -46,7 +46,9 @@ class Recognition:
             )
         grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
         window_model = settings.window_model or (polar if polarimeter else grey)
-        self._windows = _load(window_model, VEHICLE_OR_NOT, polarimeter)
+        self._windows = self._unpolarised = _load(window_model, VEHICLE_OR_NOT, polarimeter)
+        if polarimeter and settings.window_model is None and settings.method == "detector":
+            self._unpolarised = _load(grey, VEHICLE_OR_NOT, polarimeter)
         self._typer = _load(settings.type_model or grey, VEHICLE_TYPES, polarimeter)
 
     def process(
@@ -87,7 +89,9 @@ class Recognition:
     def _find(self, planes: Planes, fused: Hypothesis) -> Found | None:
         """Return None if the method cannot judge this frame."""
         method = self._settings.method
-        model = self._windows if _can_see(self._windows, planes) else None
+        # Where Q and U show nothing, a polarimeter is no more than a thermal camera.
+        chosen = self._windows if "polar" in fused.live_cues else self._unpolarised
+        model = chosen if _can_see(chosen, planes) else None
         if method == "detector":
             weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
             return weighing.weigh(*self._detector.detect(planes.i, weakest), fused, model, planes)

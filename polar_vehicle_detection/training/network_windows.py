@@ -140,14 +140,15 @@ def _candidates(scene: Scene) -> np.ndarray:
 def _targets(picture: Picture, box: np.ndarray) -> tuple[float, int, np.ndarray]:
     overlaps = iou(box[None], picture.vehicles)[0]
     overlap = overlaps.max(initial=0)
-    vehicle, kind, sides = np.interp(overlap, VEHICLE_IOUS, (0, 1)), NO_TYPE, np.full(4, np.nan)
+    vehicle = float(np.interp(overlap, VEHICLE_IOUS, (0, 1)))
+    kind, sides = NO_TYPE, np.full(4, np.nan)
     if vehicle == 1:
         kind = picture.types[overlaps.argmax()]
     elif iou(box[None], picture.ignored).max(initial=0) > VEHICLE_IOUS[0]:
         vehicle = np.nan
     if vehicle > 0 and not picture.is_crop:
         sides = (picture.vehicles[overlaps.argmax()] - box) / np.tile(box[2:] - box[:2], 2)
-    return float(vehicle), kind, sides
+    return vehicle, kind, sides
 
 
 def _vary(squares: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
