@@ -20,9 +20,11 @@ def trained(path: Path, batches, method, settings, **training) -> Path:
     return path
 
 
-def answers(path: Path, batches):
-    """Return the true class of each window that the model has a class for, and its probabilities."""
+def answers(path: Path, batches, task="vehicle"):
+    """Return the true classes, and the probabilities, of the windows in the model's classes."""
     model, truths, probabilities = load_window_model(path), [], []
+    if task == "type" and path.suffix == ".onnx":
+        model = model.for_types()
     for batch in batches:
         truth = class_indices(batch.labels, model.classes)
         truths.append(truth[truth >= 0])

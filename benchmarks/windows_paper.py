@@ -17,9 +17,9 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from windows_common import answers, print_header, print_row, trained
 
 from polar_vehicle_detection.recognition.descriptors.visual_words import Pair
-from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.svm import balanced_sample
 from polar_vehicle_detection.training.window_sets import Sampling, read_windows
+from polar_vehicle_detection.training.window_svm import CLASSES, class_indices
 
 # The task, the training sets and the test set.
 TABLES = {
@@ -30,14 +30,20 @@ TABLES = {
     ),
     "2": ("type", ["visible-types/train"], "visible-types/test"),
 }
+DENSE = {
+    "paper-hog": ("paper-hog", {}),
+    "paper-hog-unpadded": ("paper-hog", {"pad_to_square": False}),
+    "hog-6-cells": ("hog", {"cells": 6}),
+}
 
 
-def thinned(batches, task, most):
+def thinned(batches, task, most=10**9):
     """Keep at most `most` windows, with classes as near to equal as there are windows for."""
     labels = np.concatenate([batch.labels for batch in batches])
-    classes = labels != BACKGROUND if task == "vehicle" else labels
-    most = min(most, 2 * classes.sum()) if task == "vehicle" else most
-    kept = np.isin(np.arange(len(labels)), balanced_sample(classes, most))
+    classes = class_indices(labels, CLASSES[task])
+    rows = np.flatnonzero(classes >= 0)
+    most = min(most, 2 * np.bincount(classes).min()) if task == "vehicle" else most
+    kept = np.isin(np.arange(len(labels)), rows[balanced_sample(classes[rows], most)])
     masks = np.split(kept, np.cumsum([len(batch.labels) for batch in batches])[:-1])
     return [
         replace(batch, boxes=batch.boxes[mask], labels=batch.labels[mask])
@@ -49,16 +55,16 @@ def thinned(batches, task, most):
 def trained_models(arguments):
     task, sources, _ = TABLES[arguments.table]
     batches = list(read_windows([arguments.data / s for s in sources], Sampling(backgrounds=2)))
-    batches = thinned(batches, task, arguments.max_windows)
     arguments.work.mkdir(parents=True, exist_ok=True)
-    methods = {"hog": ("paper-hog", {})} | {
-        f"{pair}-{arguments.words}": ("visual-words", {"pair": pair, "words": arguments.words})
-        for pair in get_args(Pair)
-    }
-    for name, (method, settings) in methods.items():
-        path = arguments.work / f"{task}-{name}-{arguments.max_windows}.npz"
+    for name, (method, settings) in DENSE.items():
+        path = arguments.work / f"{task}-{name}.npz"
+        yield trained(path, thinned(batches, task), method, settings, task=task, kernel="rbf")
+    batches = thinned(batches, task, arguments.max_windows)
+    for pair in get_args(Pair):
+        path = arguments.work / f"{task}-{pair}-{arguments.words}-{arguments.max_windows}.npz"
+        settings = {"pair": pair, "words": arguments.words}
         try:
-            yield trained(path, batches, method, settings, task=task)
+            yield trained(path, batches, "visual-words", settings, task=task)
         except ValidationError as error:
             print_row(path.stem, error.errors()[0]["ctx"]["error"])
 
@@ -66,11 +72,11 @@ def trained_models(arguments):
 def main(arguments):
     task, _, source = TABLES[arguments.table]
     batches = list(read_windows([arguments.data / source], Sampling(backgrounds=2)))
-    batches = thinned(batches, task, 10**9)
+    batches = thinned(batches, task)
     print(f"{sum(len(batch.labels) for batch in batches)} test windows, in equal classes\n")
     print_header("Model", *(("TP", "FP", "P") if task == "vehicle" else ("mAP",)), "A", "F")
     for path in arguments.models or trained_models(arguments):
-        truth, probabilities = answers(path, batches)
+        truth, probabilities = answers(path, batches, task)
         given = probabilities.argmax(axis=1)
         precision, recall, f, _ = precision_recall_fscore_support(truth, given, zero_division=0)
         accuracy = accuracy_score(truth, given)
@@ -87,5 +93,5 @@ if __name__ == "__main__":
     parser.add_argument("work", type=Path)
     parser.add_argument("models", type=Path, nargs="*")
     parser.add_argument("--words", type=int, default=500)
-    parser.add_argument("--max-windows", type=int, default=1200)
+    parser.add_argument("--max-windows", type=int, default=1000, help="to train a bag on")
     main(parser.parse_args())

@@ -64,7 +64,9 @@ def main(size):
         ours, our_s = timed(describe, descriptor, planes, boxes)
         windows = [window_of(planes, box, descriptor) for box in boxes[rows]]
         theirs, peer_s = timed(one_by_one, method, descriptor, windows)
-        errors = np.linalg.norm(ours[rows] - theirs, axis=1) / np.linalg.norm(theirs, axis=1)
+        errors = np.linalg.norm(ours[rows] - theirs, axis=1) / (
+            np.linalg.norm(theirs, axis=1) + 1e-9
+        )
         our_us, peer_us = our_s / len(boxes) * 1e6, peer_s / len(rows) * 1e6
         print(
             f"| {method} {changes or ''} | {our_us:.1f} | {peer_us:.0f} | {peer_us / our_us:.0f}x "

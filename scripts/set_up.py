@@ -73,7 +73,7 @@ def build_messages(site_packages: Path) -> None:
         shutil.copy(ROOT / name, source)
     python(
         *("-m", "colcon", "--log-level", "error", "--log-base", workspace / "log", "build"),
-        "--merge-install",
+        *("--merge-install", "--event-handlers", "console_direct-"),
         *("--base-paths", source, "--build-base", workspace / "build"),
         *("--install-base", workspace / "install"),
         *("--cmake-args", f"-DPython3_EXECUTABLE={PYTHON}", "-DBUILD_TESTING=OFF"),

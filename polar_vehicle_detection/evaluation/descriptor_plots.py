@@ -41,13 +41,14 @@ def _pairs(points: np.ndarray, labels: np.ndarray, names: Sequence[str], title: 
     for row, column in zip(*np.tril_indices(len(names)), strict=True):
         axes = figure.add_subplot(grid[row, column], xticks=[], yticks=[], xlim=limits[column])
         if row == column:
-            edges = np.linspace(*limits[row], 30)
+            edges = np.linspace(limits[row, 0], limits[row, 1], 30)
             for index, name in enumerate(classes):
                 values = points[indices == index, row]
                 shares = np.histogram(values, edges)[0] / len(values)
                 axes.stairs(shares, edges, color=f"C{index}", label=name)
         else:
-            axes.scatter(*points[order][:, [column, row]].T, s=4, c=colours[order], linewidths=0)
+            x, y = points[order, column], points[order, row]
+            axes.scatter(x, y, s=4, c=colours[order], linewidths=0)
             axes.set_ylim(limits[row])
         axes.set_xlabel(names[column] if row == len(names) - 1 else "")
         axes.set_ylabel(names[row] if column == 0 else "")

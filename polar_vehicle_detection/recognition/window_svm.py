@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -107,7 +107,7 @@ def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        with np.lib.npyio.NpzFile(cast(Any, path)) as archive:
             if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
                 raise ValueError("it unpacks to over 1 GiB")
             return {name: np.asarray(array) for name, array in archive.items()}

@@ -34,9 +34,16 @@ class Planes:
 class WindowClassifier(Protocol):
     """Says what is in each of a picture's boxes."""
 
-    classes: tuple[str, ...]  # `VEHICLE_OR_NOT`, or `VEHICLE_TYPES`
-    needs_polarisation: bool
-    simulation_only: bool  # it was trained on simulated pictures alone
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """`VEHICLE_OR_NOT`, or `VEHICLE_TYPES`."""
+
+    @property
+    def needs_polarisation(self) -> bool: ...
+
+    @property
+    def simulation_only(self) -> bool:
+        """It was trained on simulated pictures alone."""
 
     def probabilities(self, planes: Planes, boxes: np.ndarray) -> np.ndarray:
         """Return (N, len(classes)) for (N, 4) boxes, which may reach beyond the picture."""

@@ -64,7 +64,8 @@ def make_detector(
         f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from seed "
         f"{seed}.\n\n| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
         f"AP50 is {score:.3f} on {len(held[0])} pictures held out from the first set. Scores are "
-        "calibrated on a held-out tenth of every set.\nThe terms of these data sets apply to the model.\n",
+        "calibrated on a held-out tenth of every set.\n"
+        "The terms of these data sets apply to the model.\n",
         encoding="utf-8",
     )
     checkpoint.unlink()

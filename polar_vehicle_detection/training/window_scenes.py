@@ -99,7 +99,7 @@ def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings
         raise InputError("the picture is unreadable or too small")
     if camera.kind != "polarimeter":
         return Planes(frame.pixels)
-    calibration = camera.calibration and read_polarimeter_calibration(camera.calibration)
+    calibration = read_polarimeter_calibration(camera.calibration) if camera.calibration else None
     stage = StokesStage(stokes, camera.layout, calibration, camera.format, warm_up=False)
     return Planes.from_stokes(stage.process(frame))
 

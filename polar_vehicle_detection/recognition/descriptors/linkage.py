@@ -36,7 +36,7 @@ def _nearest(row: np.ndarray, barred: np.ndarray) -> int:
     found = np.int32(0)
     for k in range(len(bits)):
         found = max(found, np.int32(k) if max(bits[k], barred_bits[k]) == least else np.int32(0))
-    return found
+    return int(found)
 
 
 @kernel

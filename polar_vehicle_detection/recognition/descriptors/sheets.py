@@ -84,6 +84,7 @@ class SheetDescriptor(Descriptor):
     def describe(self, planes: Planes, boxes: np.ndarray) -> np.ndarray:
         source, noise = {"i": as_float(planes.i)}, None
         if self.needs_polarisation:
+            assert planes.q is not None and planes.u is not None
             if self.units == "noise":
                 if planes.noise is None:
                     raise InputError("with `units: noise`, the planes need their `noise`")

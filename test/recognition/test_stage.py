@@ -1,0 +1,155 @@
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stills import StillRecognition
+from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
+from polar_vehicle_detection.recognition.stage import Recognition, RecognitionSettings
+from polar_vehicle_detection.recognition.window_network import WindowNetwork
+from polar_vehicle_detection.recognition.windows import Planes
+from polar_vehicle_detection.resources import MODELS
+from polar_vehicle_detection.simulation.scene_settings import SceneSettings
+from polar_vehicle_detection.simulation.simulator import Simulator
+from polar_vehicle_detection.stamped import Frame, Hypothesis, type_name
+
+SCENE = SceneSettings(seed=2010, condition="night", ambient_share=1, visible=False)
+POLARIMETER = {"lwir": {"kind": "polarimeter", "layout": SCENE.layout}}
+SKY = np.array([[40.0, 5, 110, 45]])
+
+
+@pytest.fixture(scope="module")
+def street():
+    """A mosaic, its Stokes frame, and the boxes of its clear vehicles."""
+    mosaic, truth = Simulator(SCENE).lwir(0.5)
+    clear = [v.box for v in truth.vehicles if v.occluded_share < 0.2 and v.box[3] - v.box[1] > 30]
+    assert len(clear) >= 2
+    return mosaic, StokesStage(StokesSettings(), SCENE.layout).process(mosaic), np.array(clear)
+
+
+def stage(polarimeter=False, **settings):
+    return Recognition(RecognitionSettings(**settings), polarimeter)
+
+
+def foreground(size, regions):
+    support = np.zeros(size[::-1], np.uint8)
+    for x1, y1, x2, y2 in regions.astype(int):
+        support[y1:y2, x1:x2] = 1
+    scores = np.full(len(regions), 0.9)
+    return Hypothesis(0, "fused", size, support, regions, scores, 1, "", ("foreground",), support)
+
+
+def test_cold_vehicles_are_found_from_a_mosaic_and_typed(street):
+    mosaic, _, clear = street
+    found = StillRecognition(Rig(cameras=POLARIMETER)).process(mosaic)
+    confident = found.scores >= 0.4
+    assert (iou(clear, found.boxes[confident]).max(axis=1) > 0.5).all()
+    assert found.type_probabilities.sum(axis=1) == pytest.approx(1)
+    assert any(type_name(each) != "unknown" for each in found.type_probabilities)
+    assert any("polar" in cues for cues in found.supporting_cues)
+
+
+def test_an_unpolarised_mosaic_gains_no_box_from_the_simulator(street):
+    grey = Frame(0, np.float32(street[1].i + np.random.default_rng(0).normal(0, 5, (512, 640))))
+    found = StillRecognition(Rig(cameras=POLARIMETER)).process(grey)
+    assert len(found.boxes)
+    assert not any("simulation_only" in cues for cues in found.supporting_cues)
+
+
+def test_a_frame_owes_nothing_to_earlier_ones(street):
+    frame, recognition = Frame(0, street[1].i), stage()
+    first = recognition.process(frame)
+    recognition.process(Frame(1, street[1].i[::-1].copy()))
+    again = recognition.process(frame)
+    np.testing.assert_array_equal(again.scores, first.scores)
+    np.testing.assert_array_equal(again.type_probabilities, first.type_probabilities)
+
+
+@pytest.mark.parametrize(("name", "gain"), [("vehicle", 40), ("vehicle", -0.01), ("polar", 40)])
+def test_networks_ignore_gain_offset_and_polarity(street, name, gain):
+    _, stokes, clear = street
+    network, boxes = WindowNetwork(MODELS / f"{name}_window.onnx"), np.vstack([clear, SKY])
+    changed = Planes(
+        stokes.i * gain + 500, stokes.q * gain, stokes.u * gain, stokes.valid, stokes.noise * gain
+    )
+    before, after = (network.judge(p, boxes) for p in (Planes.from_stokes(stokes), changed))
+    assert after.log_odds == pytest.approx(before.log_odds, abs=0.05)
+    assert after.types == pytest.approx(before.types, abs=0.01)
+    assert before.log_odds[:-1].min() > 0 > before.log_odds[-1]
+
+
+def test_a_tiny_flat_or_outside_window_has_no_type(street):
+    network = WindowNetwork(MODELS / "vehicle_window.onnx").for_types()
+    boxes = np.array([[300.0, 250, 312, 259], [-50, -50, -10, -10], [700, 600, 800, 700]])
+    types = network.probabilities(Planes(street[1].i), boxes)
+    assert [type_name(each) for each in types] == ["unknown"] * 3
+    flat = network.judge(Planes(np.full((64, 64), 7, np.uint8)), np.array([[0.0, 0, 64, 64]]))
+    assert flat.log_odds[0] < 0
+
+
+@pytest.mark.parametrize("method", ["detector", "candidates"])
+def test_unconfirmed_foreground_is_passed_weakly(street, method):
+    frame, vehicle = Frame(0, street[1].i), street[2][:1]
+    found = stage(method=method).process(frame, foreground(frame.size, np.vstack([vehicle, SKY])))
+    weak = np.array(["foreground_only" in cues for cues in found.supporting_cues])
+    np.testing.assert_array_equal(found.boxes[weak], SKY)
+    assert found.scores[weak] < 0.2
+    assert found.scores[iou(vehicle, found.boxes).argmax()] > 0.4
+
+
+def test_regions_are_the_thesis_detections_outside_the_ignored_mask(street):
+    frame = Frame(0, street[1].i)
+    regions = np.vstack([street[2], SKY])
+    fused, ignore = foreground(frame.size, regions), np.zeros(frame.pixels.shape, bool)
+    np.testing.assert_array_equal(stage(method="regions").process(frame, fused).boxes, regions)
+    ignore[:50] = True
+    found = stage(method="regions").process(frame, fused, ignore)
+    np.testing.assert_array_equal(found.boxes, street[2])
+
+
+def test_a_sliding_simulator_model_marks_its_boxes(street):
+    _, stokes, clear = street
+    sliding = {"min_height_px": 48, "octaves": 2, "scales_per_octave": 2, "aspects": [1.3]}
+    found = stage(True, method="sliding", sliding=sliding).process(
+        Frame(0, stokes.i), stokes=stokes
+    )
+    assert iou(clear, found.boxes).max() > 0.4
+    assert set(found.supporting_cues) == {("simulation_only",)}
+
+
+def test_blind_is_not_empty(street):
+    frame = Frame(0, street[1].i)
+    assert stage().process(replace(frame, fault="shutter")).blind
+    assert stage(method="regions").process(frame).blind
+    assert stage(method="candidates").process(frame).blind
+    # A Stokes frame that went missing stops only the method that needs it.
+    assert stage(True, method="sliding").process(frame).blind
+    assert not stage(True).process(frame).blind
+
+
+def test_a_wrong_or_corrupt_model_is_named(tmp_path):
+    corrupt = tmp_path / "cut.onnx"
+    corrupt.write_bytes((MODELS / "polar_window.onnx").read_bytes()[:5000])
+    for settings, message in (
+        ({"window_model": "polar_window"}, "not a polarimeter"),
+        ({"window_model": "paper_type"}, "see `window_model` and `type_model`"),
+        ({"type_model": MODELS / "detector.onnx"}, "not a window model"),
+        ({"type_model": corrupt}, "cut.onnx is not a readable"),
+    ):
+        with pytest.raises(InputError, match=message):
+            stage(method="candidates", **settings)
+
+
+def test_people_give_no_track(data):
+    frames = islice(open_frames(data / "thermal-clips/people-only.mp4"), 0, 60, 3)
+    rig = Rig(platform="static", cameras={"lwir": {"kind": "thermal"}})
+    results = list(run_offline(rig, ((topics.raw("lwir"), frame) for frame in frames)))
+    assert len(results) == 20
+    assert not any(tracks.tracks or tracks.blind for _, tracks in results)
