@@ -18,7 +18,7 @@ from polar_vehicle_detection.simulation.stills import write_stills
 from polar_vehicle_detection.training.window_network_model import Source, make_window_network
 from polar_vehicle_detection.training.window_scenes import read_scenes
 
-GREY_STEPS, POLAR_STEPS = 2800, 5000
+GREY_STEPS, POLAR_STEPS = 8000, 5000
 
 
 def simulated(work, kind, seed, count):
