@@ -7,6 +7,7 @@ import click
 from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FILE, overwrite_option
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.resources import MODELS
 
 
 @click.command()
@@ -21,8 +22,16 @@ from polar_vehicle_detection.io.outputs import claim_output
     type=click.FloatRange(0, min_open=True),
     help="Each set's share of the crops; give one for each of LABELS, or none for equal shares.",
 )
-@click.option("--steps", default=10_000, type=click.IntRange(1), help="Batches of about 16 crops.")
+@click.option("--steps", default=2000, type=click.IntRange(1), help="Batches of about 16 crops.")
 @click.option("--seed", default=0, type=click.IntRange(0), help="For the crops and the new layers.")
+@click.option(
+    "--start",
+    default=MODELS / "detector.onnx",
+    show_default="the shipped one",
+    type=EXISTING_FILE,
+    help="The detector to fine-tune.",
+)
+@click.option("--from-imagenet", is_flag=True, help="Start from ImageNet's weights instead.")
 @overwrite_option
 def command(
     labels: tuple[Path, ...],
@@ -30,6 +39,8 @@ def command(
     weights: tuple[float, ...],
     steps: int,
     seed: int,
+    start: Path,
+    from_imagenet: bool,
     overwrite: bool,
 ) -> None:
     """Train the whole-frame detector on LABELS, which are COCO files.
@@ -45,5 +56,6 @@ def command(
         claim_output(path, overwrite)
     from polar_vehicle_detection.training.detector_model import make_detector
 
-    score = make_detector(labels, weights or [1.0] * len(labels), steps, seed, out)
+    weights = weights or (1.0,) * len(labels)
+    score = make_detector(labels, weights, steps, seed, out, None if from_imagenet else start)
     click.echo(f"Wrote {out}: AP50 {score:.3f} on the held-out pictures")

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.training.crops import Example, random_crop
+from polar_vehicle_detection.training.detector_start import start_from
 from polar_vehicle_detection.training.fit import fit
-from polar_vehicle_detection.training.network import DetectorNetwork, detection_loss
+from polar_vehicle_detection.training.network import DetectorNetwork, detection_loss, planes_of
 
 # (crops, width, height). The larger crops keep the frame's edge out of the network's view.
 BATCHES = ((16, 256, 192), (16, 256, 192), (8, 384, 288))
+STARTING_BATCH = (96, 256, 192)
 LEARNING_RATE = 1e-3
 
 
@@ -22,20 +23,22 @@ def train_detector(
     steps: int,
     checkpoint: Path,
     seed: int = 0,
-    pretrained: bool = True,
+    start: Path | None = None,
 ) -> torch.nn.Module:
-    """Train on crops drawn from `sets` in proportion to `weights`."""
+    """Train on crops drawn from `sets` in proportion to `weights`, from `start` or ImageNet."""
     torch.manual_seed(seed)
-    network = DetectorNetwork(pretrained and not checkpoint.exists())
+    network = DetectorNetwork(pretrained=start is None and not checkpoint.exists())
     network.to(memory_format=torch.channels_last)
     shares = np.array(weights) / sum(weights)
 
-    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
-        count, width, height = BATCHES[rng.integers(len(BATCHES))]
+    def draw(rng: np.random.Generator, count: int, width: int, height: int) -> list[Example]:
         chosen = rng.choice(len(sets), count, p=shares)
-        crops = [random_crop(sets[index], (width, height), rng) for index in chosen]
-        planes = torch.from_numpy(np.stack([normalise_contrast(crop.image) for crop in crops]))
-        logits, sides = network(planes.contiguous(memory_format=torch.channels_last))
-        return detection_loss(logits, sides, crops)
+        return [random_crop(sets[index], (width, height), rng) for index in chosen]
 
+    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
+        crops = draw(rng, *BATCHES[rng.integers(len(BATCHES))])
+        return detection_loss(*network(planes_of(crops)), crops)
+
+    if start and not checkpoint.exists():
+        start_from(network, start, draw(np.random.default_rng(seed), *STARTING_BATCH))
     return fit(network, batch_loss, steps, LEARNING_RATE, checkpoint, seed)

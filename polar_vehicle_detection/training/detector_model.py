@@ -28,14 +28,19 @@ MIN_BOXES_TO_CALIBRATE = 20
 
 
 def make_detector(
-    labels: Sequence[Path], weights: Sequence[float], steps: int, seed: int, out: Path
+    labels: Sequence[Path],
+    weights: Sequence[float],
+    steps: int,
+    seed: int,
+    out: Path,
+    start: Path | None,
 ) -> float:
     """Train, calibrate and save a detector. Return its AP50 on the held-out pictures."""
     sets, held = zip(*(split_in_blocks(read_examples(path)) for path in labels), strict=True)
     if not any(len(example.boxes) for example in held[0]):
         raise InputError(f"{labels[0]} has too few pictures with vehicles to hold out a tenth")
     checkpoint = out.with_suffix(".checkpoint")
-    network = train_detector(sets, weights, steps, checkpoint, seed)
+    network = train_detector(sets, weights, steps, checkpoint, seed, start)
 
     def detect(held_out: Sequence[Example], min_score: float) -> tuple[Sequence[np.ndarray], ...]:
         example = torch.zeros(1, len(SCALES_PX), 64, 64)
@@ -50,10 +55,7 @@ def make_detector(
         for examples in held
         for example in examples[:: len(examples) // MAX_CALIBRATION_PICTURES + 1]
     ]
-    slope, intercept = _calibration(varied, *detect(varied, WEAKEST_RAW_SCORE))
-    with torch.no_grad():
-        network.output.weight[0] *= slope
-        network.output.bias[0] = slope * network.output.bias[0] + intercept
+    network.rescale_scores(*_calibration(varied, *detect(varied, WEAKEST_RAW_SCORE)))
     score = ap50([example.boxes for example in held[0]], *detect(held[0], 0.01))
 
     rows = "".join(
@@ -61,8 +63,9 @@ def make_detector(
         for path, examples, weight in zip(labels, sets, weights, strict=True)
     )
     out.with_suffix(".md").write_text(
-        f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from seed "
-        f"{seed}.\n\n| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
+        f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from "
+        f"{start.name if start else 'ImageNet weights'}, with seed {seed}.\n\n"
+        f"| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
         f"AP50 is {score:.3f} on {len(held[0])} pictures held out from the first set. Scores are "
         "calibrated on a held-out tenth of every set.\n"
         "The terms of these data sets apply to the model.\n",

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from polar_vehicle_detection.recognition.contrast import SCALES_PX
+from polar_vehicle_detection.recognition.contrast import SCALES_PX, normalise_contrast
 from polar_vehicle_detection.recognition.detector import STRIDE_PX
 from polar_vehicle_detection.training.crops import Example
 
@@ -48,6 +48,17 @@ class DetectorNetwork(nn.Module):
             features = self.merge[level](self.lateral[level](levels[level]) + coarser)
         output = self.output(self.head(features)).permute(0, 2, 3, 1)
         return output[..., 0], output[..., 1:].clamp(max=5).exp() * STRIDE_PX
+
+    @torch.no_grad()
+    def rescale_scores(self, slope: float, intercept: float) -> None:
+        """Put the logits through a line."""
+        self.output.weight[0] *= slope
+        self.output.bias[0] = slope * self.output.bias[0] + intercept
+
+
+def planes_of(crops: Sequence[Example]) -> torch.Tensor:
+    planes = torch.from_numpy(np.stack([normalise_contrast(crop.image) for crop in crops]))
+    return planes.contiguous(memory_format=torch.channels_last)
 
 
 def _cell_targets(crop: Example) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.recognition.detector import Detector
+from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
+from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.training import crops
 
 
@@ -26,10 +28,25 @@ def test_boxes_follow_their_pixels_through_a_crop(seed):
     assert len(crop.boxes) + len(crop.ignored) == 1 or crop.image.max() < 100
 
 
-def test_training_writes_a_model_that_opens_and_a_card(run_pvd, tmp_path, monkeypatch):
-    timm = pytest.importorskip("timm", reason="training needs the `train` extra")
-    create = timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda name, _, **rest: create(name, False, **rest))
+def test_a_network_started_from_a_model_file_finds_the_same_boxes(thermal_frames):
+    pytest.importorskip("timm", reason="training needs the `train` extra")
+    from polar_vehicle_detection.training.detector_start import start_from
+    from polar_vehicle_detection.training.network import DetectorNetwork, planes_of
+
+    frame, truth = thermal_frames[0]
+    boxes = np.array([vehicle.box for vehicle in truth.vehicles], float)
+    examples = [crops.Example(frame.pixels, boxes, np.empty((0, 4)))]
+    network, model = DetectorNetwork(pretrained=False), MODELS / "detector.onnx"
+    start_from(network, model, examples)
+    planes = planes_of(examples)
+    logits, sides = (output.detach().numpy() for output in network(planes))
+    expected = open_onnx_model(model, "detector").run(None, {"planes": planes.numpy()})
+    assert sides == pytest.approx(expected[1], rel=1e-2)
+    assert np.corrcoef(logits.ravel(), expected[0].ravel())[0, 1] > 0.9999
+
+
+def test_training_writes_a_model_that_opens_and_a_card(run_pvd, tmp_path):
+    pytest.importorskip("timm", reason="training needs the `train` extra")
     cv2.imwrite(str(tmp_path / "a.png"), bright_box().image)
     labels = {
         "images": [{"id": n, "file_name": "a.png"} for n in range(10)],
