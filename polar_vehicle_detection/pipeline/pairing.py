@@ -44,6 +44,7 @@ class _Input:
     interval_ns: int = 0
     late_run: int = 0
     given_up: bool = False
+    compared_ns: int | None = None
     offsets_ns: deque[int] = field(default_factory=lambda: deque(maxlen=CLOCK_FAULT_ITEMS))
 
 
@@ -85,8 +86,10 @@ class Pairing:
         source.last_ns, source.late_run, source.given_up = item.stamp_ns, 0, False
         if topic == self._lead_topic:
             self.dropped += len(source.items) == source.items.maxlen
-        elif self._leads.last_ns is not None:
-            source.offsets_ns.append(self._leads.last_ns - item.stamp_ns)
+        elif self._leads.last_ns not in (None, source.compared_ns):
+            # Each lead is compared once, or a camera that pauses would look like a wrong clock.
+            source.compared_ns = self._leads.last_ns or 0
+            source.offsets_ns.append(source.compared_ns - item.stamp_ns)
         source.items.append(item)
         return True
 

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 POLL_S = 0.1
 STOP_PATIENCE_S = 15.0
+FATAL_SIGNALS = set(signal.Signals) - {signal.SIGINT, signal.SIGTERM}
 
 
 def why_no_ros() -> str:
@@ -70,26 +71,53 @@ def stop(children: Sequence[subprocess.Popen]) -> None:
             child.wait()
 
 
+class Supervisor:
+    """A context manager for a rig's running nodes."""
+
+    def __init__(
+        self, processes: Sequence[Process], namespace: str, environment: Mapping[str, str]
+    ) -> None:
+        if reason := why_no_ros():
+            raise InputError(f"{reason}. `pvd run` needs no ROS")
+        if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", namespace, re.ASCII):
+            raise InputError(f"{namespace!r} is not a valid ROS namespace")
+        self._processes, self._namespace, self._environment = processes, namespace, environment
+        self.children: dict[str, subprocess.Popen] = {}
+
+    def __enter__(self) -> "Supervisor":
+        for process in self._processes:
+            self._start(process)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        stop(list(self.children.values()))
+
+    def tend(self) -> bool:
+        """Restart any stage that crashed or was killed. Return False once a node has ended."""
+        for process in self._processes:
+            child = self.children.get(process.name)
+            if child is None or child.poll() is None:
+                continue
+            # A node that ends by itself has finished, or is set up wrongly and would fail again.
+            if not (process.is_stage and -child.returncode in FATAL_SIGNALS):
+                return False
+            logger.warning("the %s node died, and is started again", process.name)
+            self._start(process)
+        return True
+
+    def _start(self, process: Process) -> None:
+        if child := start(process, self._namespace, self._environment):
+            self.children[process.name] = child
+        else:
+            logger.warning("%s is not installed, so %s is left out", process.package, process.name)
+
+
 def supervise(
     processes: Sequence[Process], namespace: str = "", environment: Mapping[str, str] | None = None
 ) -> None:
     """Run until the replay ends, a node fails, or the user interrupts."""
-    if reason := why_no_ros():
-        raise InputError(f"{reason}. `pvd run` needs no ROS")
-    if not re.fullmatch(r"/?([A-Za-z_]\w*(/|$))*", namespace, re.ASCII):
-        raise InputError(f"{namespace!r} is not a valid ROS namespace")
-    children: dict[str, subprocess.Popen] = {}
-    try:
-        for process in processes:
-            if child := start(process, namespace, environment or {}):
-                children[process.name] = child
-            else:
-                logger.warning(
-                    "%s is not installed, so %s is left out", process.package, process.name
-                )
-        while all(child.poll() is None for child in children.values()):
+    with Supervisor(processes, namespace, environment or {}) as supervisor:
+        while supervisor.tend():
             time.sleep(POLL_S)
-    finally:
-        stop(list(children.values()))
-    if failed := [name for name, child in children.items() if child.returncode]:
+    if failed := [name for name, child in supervisor.children.items() if child.returncode]:
         raise InputError(f"the {failed[0]} node failed")

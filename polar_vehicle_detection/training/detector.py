@@ -37,7 +37,8 @@ def train_detector(
 
     def batch_loss(rng: np.random.Generator) -> torch.Tensor:
         crops = draw(rng, *BATCHES[rng.integers(len(BATCHES))])
-        return detection_loss(*network(planes_of(crops)), crops)
+        logits, sides = network(planes_of(crops))
+        return detection_loss(logits, sides, crops)
 
     if start and not checkpoint.exists():
         start_from(network, start, draw(np.random.default_rng(seed), *STARTING_BATCH))

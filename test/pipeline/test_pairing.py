@@ -71,6 +71,14 @@ def test_a_companion_that_stops_is_soon_not_waited_for(wait):
     assert delays[-10:] == [0] * 10
 
 
+def test_a_camera_that_pauses_is_no_wrong_clock():
+    pairing = Pairing("lwir", {"odom": Wait.IF_DUE})
+    pairing.push("lwir", at(0))
+    for ms in range(0, 5000, 20):
+        pairing.push("odom", at(ms))
+    assert not pairing.clock_offsets_s()
+
+
 @pytest.mark.parametrize("offset_ms", [37_000, -37_000])
 def test_a_wrong_clock_is_measured_and_queues_stay_bounded(offset_ms):
     pairing, count = Pairing("lead", {"visible": Wait.IF_DUE}), 0
