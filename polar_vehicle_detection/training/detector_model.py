@@ -17,28 +17,26 @@ from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.training.augment import vary_camera
 from polar_vehicle_detection.training.crops import Example
 from polar_vehicle_detection.training.detector import train_detector
-from polar_vehicle_detection.training.examples import read_examples
+from polar_vehicle_detection.training.examples import split_examples
 from polar_vehicle_detection.training.export import export_onnx
 from polar_vehicle_detection.training.network import BACKBONE
+from polar_vehicle_detection.training.window_scenes import Source
 
-BLOCKS = 40
 MAX_CALIBRATION_PICTURES = 90
 WEAKEST_RAW_SCORE = 0.25
 MIN_BOXES_TO_CALIBRATE = 20
 
 
 def make_detector(
-    labels: Sequence[Path],
-    weights: Sequence[float],
-    steps: int,
-    seed: int,
-    out: Path,
-    start: Path | None,
+    sources: Sequence[Source], steps: int, seed: int, out: Path, start: Path | None
 ) -> float:
     """Train, calibrate and save a detector. Return its AP50 on the held-out pictures."""
-    sets, held = zip(*(split_in_blocks(read_examples(path)) for path in labels), strict=True)
+    sets, held = zip(*(split_examples(s.name, s.scenes) for s in sources), strict=True)
+    weights = [source.weight for source in sources]
     if not any(len(example.boxes) for example in held[0]):
-        raise InputError(f"{labels[0]} has too few pictures with vehicles to hold out a tenth")
+        raise InputError(
+            f"{sources[0].name} has too few pictures with vehicles to hold out a tenth"
+        )
     checkpoint = out.with_suffix(".checkpoint")
     network = train_detector(sets, weights, steps, checkpoint, seed, start)
 
@@ -59,8 +57,8 @@ def make_detector(
     score = ap50([example.boxes for example in held[0]], *detect(held[0], 0.01))
 
     rows = "".join(
-        f"| {path.parent.name}/{path.name} | {len(examples)} | {weight / sum(weights):.0%} |\n"
-        for path, examples, weight in zip(labels, sets, weights, strict=True)
+        f"| {source.name} | {len(examples)} | {source.weight / sum(weights):.0%} |\n"
+        for source, examples in zip(sources, sets, strict=True)
     )
     out.with_suffix(".md").write_text(
         f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from "
@@ -73,15 +71,6 @@ def make_detector(
     )
     checkpoint.unlink()
     return score
-
-
-def split_in_blocks(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """Hold out every tenth block, as neighbouring frames of a recording are nearly the same."""
-    held = np.arange(len(examples)) // max(len(examples) // BLOCKS, 1) % 10 == 4
-    return (
-        [example for example, is_held in zip(examples, held, strict=True) if not is_held],
-        [example for example, is_held in zip(examples, held, strict=True) if is_held],
-    )
 
 
 def _calibration(

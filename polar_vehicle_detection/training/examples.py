@@ -1,35 +1,32 @@
-"""Labelled pictures from COCO files, as the detector's examples."""
+"""Labelled scenes as the detector's examples."""
 
-from pathlib import Path
+from collections.abc import Iterable
 
 import numpy as np
-from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.images import read_image
-from polar_vehicle_detection.io.labels import read_coco
-from polar_vehicle_detection.io.type_names import vehicle_type
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
-from polar_vehicle_detection.pipeline.intake import FrameCheck
-from polar_vehicle_detection.stamped import Frame
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.crops import Example
+from polar_vehicle_detection.training.window_scenes import IGNORED, Scene
 
-# Classes whose boxes count neither as vehicles nor as background.
-UNDECIDED_NAMES = ("other", "ignore", "dontcare")
+FOLDS, HELD_FOLD = 10, 4
+BLOCKS = 40
 
 
-def read_examples(labels: Path) -> list[Example]:
-    examples = []
-    images = sorted(read_coco(labels), key=lambda image: image.path)
-    for image in tqdm(images, desc=labels.name, unit="picture", disable=None):
-        check = FrameCheck(CameraSettings(kind="thermal"))
-        frame = check.admit(Frame(0, read_image(image.path)))
-        if frame is None or image.size not in (None, frame.size):
-            raise InputError(f"{image.path} is not of the size that {labels} gives")
-        is_vehicle = np.array([vehicle_type(name) is not None for name in image.names], bool)
-        is_undecided = np.array([name in UNDECIDED_NAMES for name in image.names], bool)
-        ignored = np.vstack([image.boxes[is_undecided], image.crowds])
-        examples.append(Example(frame.pixels, image.boxes[is_vehicle], ignored))
+def split_examples(name: str, scenes: Iterable[Scene]) -> tuple[list[Example], list[Example]]:
+    """Return those to train on, and a held-out tenth: whole recordings, or blocks of a few."""
+    examples, recordings = [], []
+    for scene in scenes:
+        if scene.is_crop:
+            raise InputError(f"the detector needs whole pictures with boxes, and {name} has crops")
+        vehicles = scene.boxes[~np.isin(scene.labels, (BACKGROUND, IGNORED))]
+        examples.append(Example(scene.planes.i, vehicles, scene.boxes[scene.labels == IGNORED]))
+        recordings.append(scene.recording)
     if not any(len(example.boxes) for example in examples):
-        raise InputError(f"{labels} has no vehicle: name the class vehicle, car, suv, lgv or hgv")
-    return examples
+        raise InputError(f"{name} has no vehicle: name the class vehicle, car, suv, lgv or hgv")
+    groups = np.unique(recordings, return_inverse=True)[1]
+    if np.bincount(groups).max() > 2 * len(groups) / FOLDS:
+        # Neighbouring frames of a recording are nearly the same.
+        groups = np.arange(len(groups)) // max(len(groups) // BLOCKS, 1)
+    held = groups % FOLDS == HELD_FOLD
+    return [examples[k] for k in np.flatnonzero(~held)], [examples[k] for k in np.flatnonzero(held)]

@@ -1,7 +1,6 @@
 """From labelled pictures to a window network's model file and its card."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,20 +17,11 @@ from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES
 from polar_vehicle_detection.training.export import export_onnx
 from polar_vehicle_detection.training.network_windows import NO_TYPE, WindowPool, read_pools
 from polar_vehicle_detection.training.window_network import BATCH, stacked, train_window_network
-from polar_vehicle_detection.training.window_scenes import Scene
+from polar_vehicle_detection.training.window_scenes import Source
 
 MAX_HELD_OUT = 2000
 MIN_TO_CALIBRATE = 20
 SHARPNESS_LIMITS = (0.25, 1.5)
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    scenes: Iterable[Scene]
-    weight: float = 1.0
-    unpolarised: bool = False  # a plain camera's pictures, read as mosaics
-    held_out_names: Collection[str] = ()  # by default, an eighth of the recordings is held out
 
 
 def make_window_network(

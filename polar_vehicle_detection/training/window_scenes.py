@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,9 +24,10 @@ from polar_vehicle_detection.pipeline.validation import validated
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.recognition.windows import BACKGROUND, Planes
 from polar_vehicle_detection.stamped import Frame
-from polar_vehicle_detection.training.examples import UNDECIDED_NAMES
 
 IGNORED = "ignored"
+# Classes whose boxes count neither as vehicles nor as background.
+UNDECIDED_NAMES = ("other", "ignore", "dontcare")
 # Neighbouring frames of a video are nearly the same.
 VIDEO_FRAME_STEP = 5
 
@@ -42,6 +43,17 @@ class Scene:
     name: str
     is_crop: bool = False  # its one box is the whole picture
     simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """One data set, and its share of a network's training."""
+
+    name: str
+    scenes: Iterable[Scene]
+    weight: float = 1.0
+    unpolarised: bool = False  # a plain camera's pictures, read as mosaics
+    held_out_names: Collection[str] = ()  # by default, some recordings are held out
 
 
 def source_paths(source: str | Path) -> tuple[Path, Path | None]:

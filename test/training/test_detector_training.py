@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.training import crops
+from polar_vehicle_detection.training.examples import split_examples
+from polar_vehicle_detection.training.window_scenes import Scene
 
 
 def bright_box():
@@ -60,3 +63,22 @@ def test_training_writes_a_model_that_opens_and_a_card(run_pvd, tmp_path):
     assert run_pvd("train", "detector", tmp_path / "set.json", "--steps", 2, "--out", out)[0] == 0
     assert Detector(out).detect(bright_box().image, 0.001)[0].shape[1] == 4
     assert "| 9 | 100% |" in out.with_suffix(".md").read_text()
+
+
+@pytest.mark.parametrize("recordings", [1, 3, 20])
+def test_held_out_pictures_are_whole_recordings_or_blocks(recordings):
+    scenes = [
+        Scene(
+            Planes(np.array([[n]])),
+            bright_box().boxes,
+            np.array(["car"]),
+            str(n * recordings // 400),
+            "",
+        )
+        for n in range(400)
+    ]
+    training, held = ([e.image.item() for e in part] for part in split_examples("set", scenes))
+    assert sorted(training + held) == list(range(400))
+    assert len(held) == 40
+    run = 20 if recordings == 20 else 10
+    assert not {n // run for n in training} & {n // run for n in held}

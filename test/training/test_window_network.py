@@ -12,7 +12,7 @@ from polar_vehicle_detection.recognition.window_views import VIEWS
 from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 from polar_vehicle_detection.training.network_windows import read_pools
-from polar_vehicle_detection.training.window_scenes import Scene
+from polar_vehicle_detection.training.window_scenes import Scene, Source
 
 BOX = np.array([[40.0, 50, 80, 80]])
 
@@ -71,7 +71,7 @@ def test_temperature_scaling_undoes_overconfidence():
 
 def test_a_polar_network_learns_a_vehicle_that_shows_in_q_alone(tmp_path, monkeypatch):
     pytest.importorskip("timm")
-    from polar_vehicle_detection.training.window_network_model import Source, make_window_network
+    from polar_vehicle_detection.training.window_network_model import make_window_network
 
     # So short a run has no time to warm up, or to average its weights.
     fit = importlib.import_module("polar_vehicle_detection.training.fit")

@@ -1,0 +1,72 @@
+"""Options of the verbs that train a network."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FILE, overwrite_option
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.training.window_scenes import Source
+
+# For a plain camera's pictures any layout will do.
+ANY_LAYOUT = (0, 135, 45, 90)
+
+
+def network_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add `seed`, and the arguments of `prepare_training`."""
+    for option in (
+        overwrite_option,
+        click.option("--seed", default=0, type=click.IntRange(0), help="For batches, new layers."),
+        click.option(
+            "--weight",
+            "weights",
+            multiple=True,
+            type=click.FloatRange(0, min_open=True),
+            help="Each set's share of the batches: one for each, or none for equal shares.",
+        ),
+        click.option(
+            "--rig", type=EXISTING_FILE, help="A rig whose first camera took the pictures."
+        ),
+        click.option(
+            "--out", required=True, type=NEW_FILE, help="The .onnx file; its card goes beside it."
+        ),
+        click.argument("data", nargs=-1, required=True),
+    ):
+        command = option(command)
+    return command
+
+
+def prepare_training(
+    data: Sequence[str],
+    out: Path,
+    rig: Path | None,
+    weights: Sequence[float],
+    overwrite: bool,
+    unpolarised: Sequence[str] = (),
+) -> list["Source"]:
+    """Claim the outputs, and open the data."""
+    from polar_vehicle_detection.pipeline.cameras import CameraSettings
+    from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.training.window_scenes import Source, read_scenes, source_paths
+
+    names = (*data, *unpolarised)
+    if weights and len(weights) != len(names):
+        raise InputError(f"there are {len(names)} sets of data but {len(weights)} weights")
+    if out.suffix != ".onnx":
+        raise InputError(f"the model's name should end in .onnx, unlike {out}")
+    for path in (out, out.with_suffix(".md")):
+        claim_output(path, overwrite)
+    loaded = load_rig(rig) if rig else None
+    camera, stokes = (loaded.cameras[loaded.primary], loaded.stokes) if loaded else (None, None)
+    as_mosaics = CameraSettings(kind="polarimeter", layout=ANY_LAYOUT)
+    sources = []
+    for index, (name, weight) in enumerate(zip(names, weights or [1.0] * len(names), strict=True)):
+        is_plain, path = index >= len(data), source_paths(name)[0]
+        scenes = read_scenes(name, as_mosaics if is_plain else camera, stokes)
+        sources.append(Source("/".join(path.parts[-2:]), scenes, weight, is_plain))
+    return sources
