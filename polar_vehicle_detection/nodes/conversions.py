@@ -60,7 +60,10 @@ def to_compressed_message(frame: Frame, frame_id: str) -> Any:
 
 def _build(name: str, fields: Fields | Picture) -> Any:
     if isinstance(fields, Picture):
-        image = _bridge.cv2_to_imgmsg(fields.pixels)
+        # cv_bridge copies twice, so it gets one row, and the rest are appended in one copy.
+        image = _bridge.cv2_to_imgmsg(fields.pixels[:1])
+        image.data.frombytes(np.ascontiguousarray(fields.pixels[1:]).reshape(-1).view(np.uint8))
+        image.height = len(fields.pixels)
         image.encoding = fields.encoding
         image.header = _build("std_msgs/Header", fields.header)
         return image

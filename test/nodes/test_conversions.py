@@ -1,4 +1,7 @@
 import array
+import sys
+import tracemalloc
+from itertools import count
 
 import numpy as np
 import pytest
@@ -67,3 +70,21 @@ def test_a_track_survives_the_wire():
     received = round_trip(Tracks(7, (track,), True, ("polar",)))
     np.testing.assert_equal(vars(received.tracks[0]), vars(track))
     assert (received.velocity_over_ground, received.live_cues) == (True, ("polar",))
+
+
+def test_a_large_image_is_built_without_a_loop_over_its_bytes():
+    from polar_vehicle_detection.nodes.conversions import to_message
+
+    frame, events = Frame(1, np.ones((1024, 1280, 3), np.uint8)), count()
+    to_message(frame, "lens")
+    tracemalloc.start()
+    sys.setprofile(lambda *_: next(events))
+    try:
+        image = to_message(frame, "lens")
+    finally:
+        sys.setprofile(None)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (image.encoding, bytes(image.data)) == ("bgr8", frame.pixels.tobytes())
+    assert next(events) < 2000
+    assert peak_bytes < 1.5 * frame.pixels.nbytes
