@@ -15,6 +15,7 @@ UNKNOWN_TYPE = "unknown"
 MIN_TYPE_PROBABILITY = 0.6
 # A cue marks the pixels whose confidence is at least this.
 MARKED = 128
+MAX_DETECTIONS_PER_FRAME = 1000
 
 
 def type_name(probabilities: np.ndarray) -> str:

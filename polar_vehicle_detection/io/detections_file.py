@@ -11,10 +11,14 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames import rate_or_assumed
-from polar_vehicle_detection.io.limits import MAX_DETECTIONS_PER_FRAME
 from polar_vehicle_detection.io.tables import Table, read_table
 from polar_vehicle_detection.io.type_names import vehicle_type
-from polar_vehicle_detection.stamped import NS_PER_S, VEHICLE_TYPES, Detections
+from polar_vehicle_detection.stamped import (
+    MAX_DETECTIONS_PER_FRAME,
+    NS_PER_S,
+    VEHICLE_TYPES,
+    Detections,
+)
 
 logger = logging.getLogger(__name__)
 

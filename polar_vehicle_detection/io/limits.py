@@ -5,7 +5,6 @@ from pathlib import Path
 from polar_vehicle_detection.errors import InputError
 
 MAX_FRAME_PIXELS = 64_000_000
-MAX_DETECTIONS_PER_FRAME = 1000
 MAX_YAML_BYTES = 1_000_000
 MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 200_000

@@ -21,6 +21,7 @@ MAX_CELLS = 2000
 SAME_VEHICLE_IOU = 0.45
 VOTING_IOU = 0.6
 PART_SHARE = 0.85
+MAX_BOXES = 500
 
 
 class Detector:
@@ -73,8 +74,9 @@ def _canonical(pixels: np.ndarray) -> np.ndarray:
 
 def _merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Non-maximum suppression of sorted boxes, in which each survivor averages its neighbours."""
-    merged, best = [], []
-    while len(boxes):
+    merged: list[np.ndarray] = []
+    best: list[float] = []
+    while len(boxes) and len(best) < MAX_BOXES:
         overlap = iou(boxes[:1], boxes)[0]
         overlap[0] = 1
         box = np.average(boxes, axis=0, weights=(overlap >= VOTING_IOU) * scores**2)

@@ -10,9 +10,18 @@ from collections import defaultdict, deque
 
 import numpy as np
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.geodesy import GeoReference
-from polar_vehicle_detection.stamped import NS_PER_S, Detections, Fix, Frame, Odometry, Track
+from polar_vehicle_detection.stamped import (
+    MAX_DETECTIONS_PER_FRAME,
+    NS_PER_S,
+    Detections,
+    Fix,
+    Frame,
+    Odometry,
+    Track,
+)
 from polar_vehicle_detection.tracking import association, box_filter, edges, ground, life
 from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
 from polar_vehicle_detection.tracking.paper_filter import PaperFilter
@@ -28,6 +37,7 @@ STALL_FRAMES = 3.0
 # Odometry that moves faster than this has been reset.
 MAX_PLATFORM_SPEED_MPS = 100.0
 HISTORY_FRAMES = 1000
+MAX_LIVE_TRACKS = 2000
 # A moving region holds shadows and neighbours too, so its edges are this much noisier.
 FOREGROUND_ROUGHNESS = 4.0
 
@@ -66,6 +76,8 @@ class Tracker:
         frame: Frame | None = None,
     ) -> TrackerResult:
         """Take in one frame's boxes, and return the tracks at its stamp."""
+        if (count := len(detections.boxes)) > MAX_DETECTIONS_PER_FRAME:
+            raise InputError(f"a frame has {count} boxes; the limit is {MAX_DETECTIONS_PER_FRAME}")
         stamp_ns = detections.stamp_ns
         odometry = self._platform(stamp_ns, odometry)
         step = self._step(stamp_ns, camera, odometry)
@@ -171,6 +183,11 @@ class Tracker:
         if not starts.any():
             return rows, columns
         new = np.flatnonzero(starts)
+        if len(table) + len(new) > MAX_LIVE_TRACKS:
+            raise InputError(
+                f"the boxes start more than {MAX_LIVE_TRACKS} live tracks, which is the limit; "
+                "check their times, or raise the tracker's `start_score`"
+            )
         new_rows = len(table) + np.arange(len(new))
         self._table = np.zeros(len(table) + len(new), table.dtype)
         self._table[: len(table)] = table

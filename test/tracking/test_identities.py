@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from filterpy.kalman import KalmanFilter
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.stamped import Frame
 from polar_vehicle_detection.tracking.kalman import predict_each, update_each
@@ -154,3 +155,15 @@ def test_the_paper_follows_regions_by_flow_and_carries_history_back(scene):
     carried = carry_back(results)
     assert ids(carried) == [[1]] * 10
     assert carried[0].tracks[0].position_m[0] == pytest.approx(600 * 1.5 / 16)
+
+
+def test_floods_of_boxes_and_tracks_are_refused_and_the_tracker_recovers(scene):
+    tracker, camera = Tracker(TrackerSettings(), True), Camera(None, None)
+    corners = np.mgrid[:640:10, :510:10].reshape(2, -1).T
+    boxes = np.hstack([corners, corners + 1])
+    with pytest.raises(InputError, match="1001 boxes; the limit is 1000"):
+        tracker.update(scene.found(0, *boxes[:1001]), camera)
+    with pytest.raises(InputError, match="2000 live tracks"):
+        for start in (0, 1000, 2000):
+            tracker.update(scene.found(0, *boxes[start : start + 1000]), camera)
+    assert len(tracker.update(scene.found(5, sliding(0)), camera).tracks) == 1
