@@ -9,6 +9,7 @@ import numpy as np
 
 from polar_vehicle_detection.display.style import track_colour
 from polar_vehicle_detection.display.summary import SEEING, Summary
+from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.stamped import Hypothesis
 
 CUE_WIDTH_PX = 320
@@ -17,8 +18,8 @@ CUE_WIDTH_PX = 320
 def write_report(path: Path, summary: Summary, title: str, video_name: str) -> None:
     source = Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
-    paths = [np.array(vehicle.path_m) for vehicle in summary.vehicles.values() if vehicle.path_m]
-    reach_m = 20 * np.ceil(max((np.abs(points).max() for points in paths), default=0) / 20)
+    farthest_m = [np.abs(one.path_m).max(initial=0) for one in summary.vehicles.values()]
+    reach_m = 20 * np.ceil(max(farthest_m, default=0) / 20)
     page = template.render(
         title=title,
         run=summary,
@@ -30,7 +31,8 @@ def write_report(path: Path, summary: Summary, title: str, video_name: str) -> N
         colour=lambda track_id: "#{2:02x}{1:02x}{0:02x}".format(*track_colour(track_id)),
         median=np.median,
     )
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")
+    with whole_file(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def _cue_picture(cue: Hypothesis) -> str:

@@ -10,27 +10,33 @@ MAX_PATH_POINTS = 40
 SEEING = "all"
 
 
-@dataclass
+@dataclass(slots=True)
 class Vehicle:
+    """Kept for every track of a run, so it is small."""
+
     first_frame: int
-    last_frame: int
-    latest: Track
+    last_frame: int = 0
+    type: str = ""
     frames: int = 0
     nearest_m: float = np.inf
-    path_m: list[np.ndarray] = field(default_factory=list)
-    speeds_mps: list[float] = field(default_factory=list)
-    frames_per_point: int = 1
+    # Rows of x, y and speed, evenly spread over the track's life.
+    samples: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.float32))
+    frames_per_sample: int = 1
+
+    @property
+    def path_m(self) -> list[list[float]]:
+        return list(self.samples[:, :2].tolist())
 
     def add(self, frame: int, track: Track) -> None:
-        self.last_frame, self.latest = frame, track
+        self.last_frame, self.type = frame, track.type
         if track.position_m is not None and track.velocity_mps is not None:
             self.nearest_m = min(self.nearest_m, float(np.hypot(*track.position_m[:2])))
-            if self.frames % self.frames_per_point == 0:
-                self.path_m.append(track.position_m[:2])
-                self.speeds_mps.append(float(np.linalg.norm(track.velocity_mps)))
-            if len(self.path_m) > MAX_PATH_POINTS:
-                del self.path_m[1::2], self.speeds_mps[1::2]
-                self.frames_per_point *= 2
+            if self.frames % self.frames_per_sample == 0:
+                sample = (*track.position_m[:2], np.linalg.norm(track.velocity_mps))
+                self.samples = np.vstack([self.samples, np.array(sample, np.float32)])
+            if len(self.samples) > MAX_PATH_POINTS:
+                self.samples = self.samples[::2].copy()
+                self.frames_per_sample *= 2
         self.frames += 1
 
 
@@ -48,13 +54,16 @@ class Summary:
         self.poster_cues: dict[str, Hypothesis] = {}
         self._poster_rank = self._rank = (-1, -1)
 
+    def __str__(self) -> str:
+        return f"{len(self.vehicles)} tracks in {self.frames} frames ({self.blind_frames} blind)"
+
     def add_tracks(self, frame: int, tracks: Tracks) -> None:
         self.frames = max(self.frames, frame + 1)
         self.blind_frames += tracks.blind
         self.velocity_over_ground |= tracks.velocity_over_ground
         self._rank = (len(tracks.tracks), len(tracks.live_cues))
         for track in tracks.tracks:
-            self.vehicles.setdefault(track.id, Vehicle(frame, frame, track)).add(frame, track)
+            self.vehicles.setdefault(track.id, Vehicle(frame)).add(frame, track)
         for name in tracks.live_cues + (SEEING,) * (not tracks.blind):
             spans = self.spans.setdefault(name, [])
             if spans and spans[-1][1] == frame:

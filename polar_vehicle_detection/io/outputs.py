@@ -1,8 +1,13 @@
-"""The guard that keeps earlier results."""
+"""The guards that keep earlier results."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
+
+# In a folder of a batch, this says whether the result is finished.
+PROGRESS_FILE = ".progress"
 
 
 def claim_output(path: Path, overwrite: bool) -> Path:
@@ -11,4 +16,17 @@ def claim_output(path: Path, overwrite: bool) -> Path:
     if taken and not overwrite:
         raise InputError(f"{path} already exists; choose another place, or pass --overwrite")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if path.is_dir():
+        (path / PROGRESS_FILE).unlink(missing_ok=True)
     return path
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which takes the place of `path` only if all goes well."""
+    draft = path.with_name(f"{path.name}.partial")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

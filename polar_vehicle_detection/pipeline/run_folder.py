@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,9 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bag_writer import BagWriter
 from polar_vehicle_detection.io.cells import seconds_text
 from polar_vehicle_detection.io.detections_file import CUE_JOINER
-from polar_vehicle_detection.io.geojson import write_geojson
+from polar_vehicle_detection.io.geojson import GeoPaths, write_geojson
 from polar_vehicle_detection.io.images import write_image
+from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.io.results import DetectionsWriter, TracksWriter
 from polar_vehicle_detection.io.tables import TableWriter
 from polar_vehicle_detection.io.video_writer import VideoWriter
@@ -60,7 +61,6 @@ class RunFolder:
         self._frame_ids = {t: f for stage in stages(rig) for t, f in stage.outputs.items()}
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
-        self._on_earth: list[Tracks] = []
         self.summary = Summary()
 
     def __enter__(self) -> "RunFolder":
@@ -68,7 +68,7 @@ class RunFolder:
         folder.mkdir(parents=True, exist_ok=True)
         for name in (BAG, CUE_MASKS):
             shutil.rmtree(folder / name, ignore_errors=True)
-        for name in (VIDEO, GEOJSON):
+        for name in (VIDEO, GEOJSON, REPORT):
             (folder / name).unlink(missing_ok=True)
         with ExitStack() as files:
             self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
@@ -77,15 +77,17 @@ class RunFolder:
             self._frames = files.enter_context(TableWriter(folder / FRAMES_CSV, columns))
             self._bag = files.enter_context(BagWriter(folder / BAG))
             self._files = files.pop_all()
+        self._on_earth = GeoPaths()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._files:
-            self._write_frames(None, None)
-            self._flush_overlays()
-            write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
-            if self._on_earth:
-                write_geojson(self._folder / GEOJSON, self._on_earth)
+        with closing(self._on_earth):
+            with self._files:
+                self._write_frames(None, None)
+                self._flush_overlays()
+            if not self._on_earth.is_empty:
+                self._on_earth.write(self._folder / GEOJSON)
+        write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
 
     def write(self, topic: str, item: Any) -> None:
         if topic in BAG_TOPICS:
@@ -107,10 +109,10 @@ class RunFolder:
 
     def replace_tracks(self, frames: Mapping[int, Tracks]) -> None:
         """After closing: put these, by frame number, in place of the online tracks' files."""
-        with TracksWriter(self._folder / TRACKS_CSV) as writer:
+        with whole_file(self._folder / TRACKS_CSV) as draft, TracksWriter(draft) as writer:
             for number, tracks in frames.items():
                 writer.write(number, tracks)
-        if self._on_earth:
+        if not self._on_earth.is_empty:
             write_geojson(self._folder / GEOJSON, frames.values())
 
     def _write_frames(self, answered: Entry | None, answer: Tracks | None) -> None:
@@ -122,8 +124,7 @@ class RunFolder:
             self._frames.write_row((*start, CUE_JOINER.join(tracks.live_cues), tracks.blind))
             self._tracks.write(entry.number, tracks)
             self.summary.add_tracks(entry.number, tracks)
-            if any(track.geographic for track in tracks.tracks):
-                self._on_earth.append(tracks)
+            self._on_earth.add(tracks)
 
     def _flush_overlays(self) -> None:
         for overlay in self._first_overlays:

@@ -1,4 +1,7 @@
 import csv
+import resource
+import signal
+from itertools import count
 
 import cv2
 import numpy as np
@@ -6,7 +9,10 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.io.bag_reader import BagReader
 from polar_vehicle_detection.io.bag_writer import BagWriter
+from polar_vehicle_detection.pipeline.rig import load_rig
+from polar_vehicle_detection.pipeline.run import run_recording
 
 BOX = ("x1", "y1", "x2", "y2")
 
@@ -153,3 +159,57 @@ def test_a_method_that_needs_a_cue_is_refused_without_one(run_pvd, folder):
     code, printed = run_in(run_pvd, folder)
     assert code == 1
     assert "platform: static" in printed
+
+
+def lengths(out):
+    """Return how many frames the table, the bag and the video hold."""
+    video, pictures = cv2.VideoCapture(str(out / "overlay.mp4")), 0
+    while video.read()[0]:
+        pictures += 1
+    return len(rows(out / "frames.csv")), BagReader(out / "bag").topics["/tracks"].count, pictures
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_middle_of_a_write_leaves_whole_files(folder, monkeypatch, number):
+    write, calls = BagWriter.write, count()
+
+    def interrupted(*arguments):
+        if next(calls) == 5:
+            signal.raise_signal(number)
+        write(*arguments)
+
+    monkeypatch.setattr(BagWriter, "write", interrupted)
+    before = signal.signal(number, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_recording([str(folder / "frames")], load_rig(folder / "rig.yaml"), folder / "out")
+    finally:
+        signal.signal(number, before)
+    assert lengths(folder / "out") == (2, 2, 2)
+    assert [row["blind"] for row in rows(folder / "out" / "frames.csv")] == ["0", "0"]
+    assert "in 2 frames" in (folder / "out" / "report.html").read_text()
+
+
+def test_a_full_disk_leaves_whole_rows_and_nothing_of_an_earlier_run(run_pvd, folder):
+    assert run_in(run_pvd, folder)[0] == 0
+    whole = (folder / "out" / "detections.csv").read_text()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) * 2 // 3, limits[1]))
+    try:
+        code, printed = run_in(run_pvd, folder, "frames", "--overwrite")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert code == 1 and "File too large" in printed
+    kept = (folder / "out" / "detections.csv").read_text()
+    assert whole.startswith(kept) and kept.endswith("\n") and kept.count("\n") > 1
+    assert not list((folder / "out").glob("report.html*"))
+
+
+def test_names_of_files_stay_text(run_pvd, folder):
+    name = '=1+1,"<img src=x onerror=alert(1)>".png'
+    (folder / "frames" / "f0.png").rename(folder / name)
+    assert run_in(run_pvd, folder, name)[0] == 0
+    for table in ("frames.csv", "detections.csv"):
+        assert {row["image"] for row in rows(folder / "out" / table)} == {"'" + name}
+    page = (folder / "out" / "report.html").read_text()
+    assert "&lt;img src=x" in page and "<img src=x" not in page

@@ -23,10 +23,12 @@ def load(tmp_path):
 
 def test_whole_numbers_empty_sections_and_capitals_pass(load):
     rig = load(
-        "cameras: {a: {kind: Thermal}}\ntracker: {max_range_m: 50}\nfusion:\nplatform: STATIC"
+        "cameras: {a: {kind: Thermal, mount: {xyz_m: [0, 0, 1.6]}}}\n"
+        "tracker: {max_range_m: 50}\nfusion:\nplatform: STATIC"
     )
     assert (rig.tracker.max_range_m, rig.platform) == (50.0, "static")
     assert rig.cameras["a"].kind == "thermal"
+    assert repr((rig.tracker.max_range_m, *rig.cameras["a"].mount.xyz_m)) == "(50.0, 0.0, 0.0, 1.6)"
 
 
 @pytest.mark.parametrize(
