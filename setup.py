@@ -22,6 +22,7 @@ setup(
     ],
     extras_require={
         "train": ["torch>=2.4", "timm>=1.0.8", "onnx", "pycocotools"],
+        "batch": ["distributed>=2024.8"],
         "evaluate": ["matplotlib", "pycocotools", "tabulate"],
     },
     entry_points={"console_scripts": [f"pvd = {PACKAGE}.cli.main:main"]},

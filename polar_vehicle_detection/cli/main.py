@@ -28,6 +28,7 @@ VERBS = [
     "simulate",
 ]
 EXTRAS = {
+    **dict.fromkeys(("dask", "distributed"), "`pip install distributed`"),
     **dict.fromkeys(("torch", "timm", "onnx"), "`pip install torch timm onnx`"),
     **dict.fromkeys(
         ("matplotlib", "pycocotools", "tabulate", "trackeval"),

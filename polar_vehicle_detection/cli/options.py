@@ -1,5 +1,6 @@
 """Options that several verbs share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -13,3 +14,10 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an ea
 rig_option = click.option(
     "--rig", "rig_path", required=True, type=EXISTING_FILE, help="The rig file."
 )
+
+
+def workers_options(command: Callable[..., None]) -> Callable[..., None]:
+    local = "Local Dask workers; 1 needs no Dask. By default, long work gets one for each core."
+    own = "Use your own Dask cluster, such as tcp://host:8786."
+    command = click.option("--scheduler", metavar="ADDRESS", help=own)(command)
+    return click.option("--workers", type=click.IntRange(1, 1024), help=local)(command)

@@ -4,7 +4,12 @@ from pathlib import Path
 
 import click
 
-from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option, rig_option
+from polar_vehicle_detection.cli.options import (
+    NEW_FOLDER,
+    overwrite_option,
+    rig_option,
+    workers_options,
+)
 from polar_vehicle_detection.io.outputs import claim_output
 
 
@@ -14,21 +19,35 @@ from polar_vehicle_detection.io.outputs import claim_output
 @click.option("--out", required=True, type=NEW_FOLDER, help="The folder for the results.")
 @click.option("--cues", is_flag=True, help="Also save each cue's mask for each frame.")
 @click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps, in tracks.csv.")
+@workers_options
 @overwrite_option
 def command(
-    inputs: tuple[str, ...], rig_path: Path, out: Path, cues: bool, smooth: bool, overwrite: bool
+    inputs: tuple[str, ...],
+    rig_path: Path,
+    out: Path,
+    cues: bool,
+    smooth: bool,
+    workers: int | None,
+    scheduler: str | None,
+    overwrite: bool,
 ) -> None:
-    """Find and track the vehicles in a recording, without ROS.
+    """Find and track the vehicles in recordings, without ROS.
 
-    INPUTS is a bag, or CAMERA=PATH for each camera's folder or video. If the rig has one camera,
-    the path alone will do.
+    A recording is a bag, or CAMERA=PATH for each camera's folder or video. If the rig has one
+    camera, the path alone will do.
+
+    Several recordings are spread over workers, and each gets a folder inside --out. The same
+    command again skips those that are finished.
     """
+    from polar_vehicle_detection.batches.workers import Workers
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.pipeline.run import run_recording
+    from polar_vehicle_detection.pipeline.run_batch import group_recordings, run_batch
     from polar_vehicle_detection.pipeline.run_folder import REPORT
 
-    summary = run_recording(inputs, load_rig(rig_path), claim_output(out, overwrite), cues, smooth)
-    click.echo(
-        f"{len(summary.vehicles)} tracks in {summary.frames} frames "
-        f"({summary.blind_frames} blind). Open {out / REPORT}"
-    )
+    rig, recordings = load_rig(rig_path), group_recordings(inputs)
+    if len(recordings) > 1 or workers or scheduler:
+        run_batch(recordings, rig, out, Workers(workers, scheduler), overwrite, cues, smooth)
+    else:
+        summary = run_recording(inputs, rig, claim_output(out, overwrite), cues, smooth)
+        click.echo(f"{summary}. Open {out / REPORT}")

@@ -1,27 +1,47 @@
 """`pvd simulate`"""
 
+from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FOLDER, overwrite_option
+from polar_vehicle_detection.cli.options import (
+    EXISTING_FILE,
+    NEW_FOLDER,
+    overwrite_option,
+    workers_options,
+)
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
 
+if TYPE_CHECKING:
+    from polar_vehicle_detection.batches.workers import Workers
+    from polar_vehicle_detection.simulation.scene_settings import SceneSettings
+
+STILLS_CHECKPOINT = "stills.checkpoint"
 # All that --overwrite removes, so that the user's own files in the folder are safe.
 PRODUCTS = (
     *("bag/bag*.mcap", "bag/metadata.yaml", f"masks/{'[0-9]' * 6}.png", "truth.csv", "scene.yaml"),
     *("lwir.yaml", "visible.yaml", "rig.yaml"),
     *("images/scene[0-9]*_[0-9].png", "masks/scene[0-9]*_[0-9].png", "images.json"),
+    f"{STILLS_CHECKPOINT}/step-*",
 )
 
 
 @click.command()
 @click.option("--out", required=True, type=NEW_FOLDER, help="The folder to write.")
-@click.option("--scene", help="Start from `demo`, or a suite's clip such as `test/night-mast-0`.")
+@click.option(
+    "--scene",
+    "scenes",
+    multiple=True,
+    help="Start from `demo`, a clip such as `test/night-mast-0`, or each clip of a suite: `test`.",
+)
 @click.option("--settings", type=EXISTING_FILE, help="Start from a YAML file such as scene.yaml.")
-@click.option("--seed", type=int, help="Draws the street, the traffic and the camera's faults.")
+@click.option(
+    "--seed", "seeds", type=int, multiple=True, help="Draws the street, traffic and camera faults."
+)
 @click.option("--condition", help="day, night, overcast or crossover.")
 @click.option("--platform", help="moving or static.")
 @click.option("--kind", help="The LWIR camera: polarimeter or thermal.")
@@ -34,39 +54,89 @@ PRODUCTS = (
     type=click.IntRange(min=1),
     help="In place of a bag, write a COCO set of this many LWIR frames, from many scenes.",
 )
+@workers_options
 @overwrite_option
 def command(
     out: Path,
-    scene: str | None,
+    scenes: tuple[str, ...],
+    seeds: tuple[int, ...],
     settings: Path | None,
     stills: int | None,
+    workers: int | None,
+    scheduler: str | None,
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Render a street: a bag, the rig file that runs it, and the truth."""
+    """Render a street: a bag, the rig file that runs it, and the truth.
+
+    --scene and --seed may be repeated. Several scenes are spread over workers, and each gets a
+    folder inside --out. The same command again skips the scenes and stills that are finished.
+    """
+    from polar_vehicle_detection.batches.folders import FolderJob, fill_folders, fill_once
+    from polar_vehicle_detection.batches.workers import Workers
     from polar_vehicle_detection.io.yaml_file import read_yaml
+
+    if stills and (scenes or len(seeds) > 1):
+        raise InputError("--stills draws its own scenes from one --seed, and takes no --scene")
+    changes = read_yaml(settings) if settings else {}
+    changes |= {name: value for name, value in options.items() if value is not None}
+    chosen, pool = _chosen_scenes(scenes, seeds, changes), Workers(workers, scheduler)
+    first = next(iter(chosen.values()))
+    if stills:
+        recipe = f"{stills} {first.model_dump_json(exclude_unset=True)}"
+        job = FolderJob(recipe, partial(_write_stills, first, stills, recipe, pool, overwrite))
+        click.echo(f"{fill_once(out, job, overwrite)} are listed in {out / 'images.json'}")
+    elif len(chosen) > 1 or workers or scheduler:
+        jobs = {k: FolderJob(repr(s), partial(_write_scene, s)) for k, s in chosen.items()}
+        fill_folders(out, jobs, pool, overwrite)
+    else:
+        _write_scene(first, claim_output(out, overwrite))
+        click.echo(f"Wrote {out}. Try: pvd run {out / 'bag'} --rig {out / 'rig.yaml'} --out result")
+
+
+def _chosen_scenes(
+    names: tuple[str, ...], seeds: tuple[int, ...], changes: dict[str, Any]
+) -> dict[str, "SceneSettings"]:
+    """Return each named scene with each seed, by the name of its folder."""
     from polar_vehicle_detection.pipeline.validation import validated
-    from polar_vehicle_detection.simulation.recording import write_recording
     from polar_vehicle_detection.simulation.scene_settings import SceneSettings
+    from polar_vehicle_detection.simulation.suites import named_scenes
+
+    starts = {key: s.model_dump() for name in names for key, s in named_scenes(name).items()}
+    draws = {f"-seed-{seed}": {"seed": seed} for seed in seeds}
+    return {
+        name.replace("/", "-") + suffix: validated(SceneSettings, start | changes | draw)
+        for (name, start), (suffix, draw) in product(
+            (starts or {"scene": {}}).items(), (draws or {"": {}}).items()
+        )
+    }
+
+
+def _write_scene(settings: "SceneSettings", out: Path) -> str:
+    from polar_vehicle_detection.simulation.recording import write_recording
+
+    _remove_products(out)
+    write_recording(settings, out)
+    return f"{settings.duration_s:g} s, {settings.condition}, {settings.platform}"
+
+
+def _write_stills(
+    base: "SceneSettings", count: int, recipe: str, workers: "Workers", afresh: bool, out: Path
+) -> str:
+    from polar_vehicle_detection.batches.checkpoint import Checkpoint
     from polar_vehicle_detection.simulation.stills import write_stills
-    from polar_vehicle_detection.simulation.suites import named_scene
 
-    if stills and scene:
-        raise InputError("--stills draws its own scenes, so it does not go with --scene")
-    content = named_scene(scene).model_dump() if scene else {}
-    content |= read_yaml(settings) if settings else {}
-    content |= {name: value for name, value in options.items() if value is not None}
-    chosen = validated(SceneSettings, content, Path())
+    checkpoint = Checkpoint(out / STILLS_CHECKPOINT, recipe)
+    if afresh or not checkpoint.is_begun:
+        _remove_products(out)
+    write_stills(base, count, out, workers, checkpoint)
+    checkpoint.clear()
+    return f"{count} frames"
 
-    claim_output(out, overwrite)
+
+def _remove_products(out: Path) -> None:
     for pattern in PRODUCTS:
         for path in out.glob(pattern):
             path.unlink()
     if (out / "bag").is_dir():
         (out / "bag").rmdir()
-    if stills:
-        write_stills(chosen, stills, out)
-        click.echo(f"Wrote {stills} frames, listed in {out / 'images.json'}")
-    else:
-        write_recording(chosen, out)
-        click.echo(f"Wrote {out}. Try: pvd run {out / 'bag'} --rig {out / 'rig.yaml'} --out result")

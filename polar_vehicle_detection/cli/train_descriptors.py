@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from polar_vehicle_detection.cli.options import NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options import NEW_FILE, overwrite_option, workers_options
 from polar_vehicle_detection.cli.window_options import (
     SOURCES_HELP,
     make_descriptor,
@@ -70,6 +70,7 @@ def command_for(method: str) -> click.Command:
     )
     @click.option("--compact", is_flag=True, help="Keep support vectors in 4 bits: a small file.")
     @click.option("--terms", default="", help="The data's credits and terms, for the card.")
+    @workers_options
     @overwrite_option
     def command(
         out: Path, changes: tuple[str], terms: str, overwrite: bool, **options: Any
@@ -78,18 +79,20 @@ def command_for(method: str) -> click.Command:
             raise InputError(f"the model's name should end in .npz, unlike {out}")
         for path in (out, out.with_suffix(".md")):
             claim_output(path, overwrite)
-        from polar_vehicle_detection.training.checkpoint import Checkpoint, fingerprint
+        from polar_vehicle_detection.batches.checkpoint import Checkpoint, fingerprint
+        from polar_vehicle_detection.batches.workers import Workers
         from polar_vehicle_detection.training.window_scenes import source_files
         from polar_vehicle_detection.training.window_svm import SvmTraining, train_window_svm
         from polar_vehicle_detection.training.window_svm_card import figures, write_card
 
+        workers = Workers(options.pop("workers"), options.pop("scheduler"))
         training = SvmTraining(**{name: options.pop(name) for name in TRAINING_OPTIONS})
         descriptor, readers = make_descriptor(method, changes), open_sources(**options)
         files = [path for source in options["sources"] for path in source_files(source)]
         files += [options["rig"]] if options["rig"] else []
         recipe = repr((method, descriptor, training, sorted(options.items()), fingerprint(files)))
         checkpoint = Checkpoint(out.with_suffix(".checkpoint"), recipe)
-        trained = train_window_svm(method, descriptor, readers, training, checkpoint)
+        trained = train_window_svm(method, descriptor, readers, training, checkpoint, workers)
         trained.model.save(out)
         write_card(out, trained, options["sources"], terms)
         checkpoint.clear()

@@ -65,8 +65,8 @@ def plot(
     """Plot the principal components, and pairs of values, of the descriptor METHOD."""
     import numpy as np
 
+    from polar_vehicle_detection.batches.checkpoint import Checkpoint
     from polar_vehicle_detection.evaluation.descriptor_plots import pair_plot, pca_plot
-    from polar_vehicle_detection.training.checkpoint import Checkpoint
     from polar_vehicle_detection.training.svm import Examples, balanced_sample
     from polar_vehicle_detection.training.window_svm import CLASSES, described_windows
 

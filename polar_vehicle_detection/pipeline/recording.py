@@ -104,6 +104,14 @@ def split_sources(text: str) -> list[str]:
     return sources
 
 
+def split_source(source: str) -> tuple[str, Path]:
+    """Return the camera of `CAMERA=PATH`, which is empty for a bare path, and the path."""
+    camera, equals, path = source.partition("=")
+    if not equals or Path(source).expanduser().exists() or os.sep in camera:
+        camera, path = "", source
+    return camera, Path(path).expanduser()
+
+
 def _open(path: Path, camera: CameraSettings) -> Frames:
     if camera.kind == "polarimeter":
         return open_polarimeter_frames(path, camera.format, camera.rate_hz, camera.layout)
@@ -114,17 +122,16 @@ def _camera_paths(sources: Sequence[str], rig: Rig) -> dict[str, Path]:
     paths: dict[str, Path] = {}
     names = ", ".join(rig.cameras)
     for source in sources:
-        name, equals, path = source.partition("=")
-        if not equals or Path(source).exists():
-            name, path = rig.primary, source
-            if len(rig.cameras) > 1 and Path(source).exists():
-                raise InputError(f"say which camera {source} is of, as CAMERA=PATH ({names})")
+        name, path = split_source(source)
+        if not name and len(rig.cameras) > 1 and path.exists():
+            raise InputError(f"say which camera {source} is of, as CAMERA=PATH ({names})")
+        name = name or rig.primary
         if name not in rig.cameras:
             raise InputError(f"the rig has no camera `{name}`, only {names}")
         if name in paths:
             raise InputError(f"two inputs are given for `{name}`; run one recording at a time")
-        paths[name] = Path(path).expanduser()
-        if is_bag(paths[name]):
+        paths[name] = path
+        if is_bag(path):
             raise InputError(f"give the bag {path} alone, and name its topics in the rig file")
     if rig.primary not in paths:
         raise InputError(f"no input is given for the primary camera; add {rig.primary}=PATH")

@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from itertools import count, islice
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
-from tqdm import tqdm
 
+from polar_vehicle_detection.batches.checkpoint import Arrays, Checkpoint
+from polar_vehicle_detection.batches.workers import SERIAL, Workers
 from polar_vehicle_detection.io.images import write_image
+from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.truth import Truth
@@ -21,10 +24,21 @@ STILLS_PER_SCENE, INTERVAL_S = 5, 1.7
 SEEDS = (10**6, 2**62)
 # A vehicle more hidden than this is marked as a crowd: neither a hit nor a miss.
 MAX_OCCLUDED_SHARE = 0.7
+STILLS_WORTH_A_CLUSTER = 100
 
 
 def stills(base: SceneSettings) -> Iterator[tuple[SceneSettings, Frame, Truth]]:
     """Yield frames without end. What `base` leaves at its default is drawn for each scene."""
+    for settings in _scenes(base):
+        yield from ((settings, *still) for still in _stills_of(settings))
+
+
+def _stills_of(settings: SceneSettings) -> Iterator[tuple[Frame, Truth]]:
+    simulator = Simulator(settings)
+    return (simulator.lwir(index * INTERVAL_S) for index in range(STILLS_PER_SCENE))
+
+
+def _scenes(base: SceneSettings) -> Iterator[SceneSettings]:
     random = np.random.default_rng(base.seed)
     conditions = get_args(Condition)
     for scene in count():
@@ -41,53 +55,71 @@ def stills(base: SceneSettings) -> Iterator[tuple[SceneSettings, Frame, Truth]]:
         }
         fixed = {"seed": int(random.integers(*SEEDS)), "duration_s": STILLS_PER_SCENE * INTERVAL_S}
         content = drawn | base.model_dump(exclude_unset=True) | fixed
-        simulator = Simulator(SceneSettings.model_validate(content))
-        for index in range(STILLS_PER_SCENE):
-            yield simulator.settings, *simulator.lwir(index * INTERVAL_S)
+        yield SceneSettings.model_validate(content)
 
 
-def write_stills(base: SceneSettings, frames: int, folder: Path) -> None:
+def write_stills(
+    base: SceneSettings,
+    frames: int,
+    folder: Path,
+    workers: Workers = SERIAL,
+    checkpoint: Checkpoint | None = None,
+) -> None:
     """Write 16-bit PNGs in `images`, pictures of vehicle ids in `masks`, and `images.json`."""
     for name in ("images", "masks"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    images: list[dict[str, object]] = []
-    annotations: list[dict[str, object]] = []
+    jobs = {}
+    for first, settings in zip(range(0, frames, STILLS_PER_SCENE), _scenes(base), strict=False):
+        scene = f"scene{first // STILLS_PER_SCENE:05d}"
+        ids = range(first, min(first + STILLS_PER_SCENE, frames))
+        jobs[scene] = partial(_write_scene, settings, scene, ids, folder.absolute())
+    checkpoint, labels = checkpoint or Checkpoint(), {}
     try:
-        chosen = tqdm(islice(stills(base), frames), total=frames, unit="frame", disable=None)
-        for index, (settings, frame, truth) in enumerate(chosen):
-            scene = f"scene{index // STILLS_PER_SCENE:05d}"
-            name = f"{scene}_{index % STILLS_PER_SCENE}.png"
-            write_image(folder / "images" / name, frame.pixels)
-            write_image(folder / "masks" / name, truth.instances)
-            width, height = settings.size
-            images.append(
-                {"id": index, "file_name": f"images/{name}", "width": width, "height": height}
-                | {"recording": scene, "condition": settings.condition}
-            )
-            for vehicle in truth.vehicles:
-                x1, y1, x2, y2 = vehicle.box.tolist()
-                annotations.append(
-                    {
-                        "id": len(annotations) + 1,
-                        "image_id": index,
-                        "category_id": VEHICLE_TYPES.index(vehicle.type) + 1,
-                        "bbox": [x1, y1, x2 - x1, y2 - y1],
-                        "area": int((truth.instances == vehicle.id).sum()),
-                        "iscrowd": int(vehicle.occluded_share > MAX_OCCLUDED_SHARE),
-                        "instance": vehicle.id,
-                        "occluded_share": round(vehicle.occluded_share, 3),
-                        "truncated": vehicle.truncated,
-                        "hot": vehicle.hot,
-                    }
-                )
+        for scene, result in checkpoint.steps(jobs, workers, frames < STILLS_WORTH_A_CLUSTER):
+            labels[scene] = json.loads(result["labels"].item())
     finally:  # an interrupted run leaves a smaller, whole set
-        info = {"description": "Simulated LWIR stills", "version": FORMAT_VERSION}
-        info |= {"layout": base.layout} if base.kind == "polarimeter" else {}
-        categories = [{"id": k, "name": name} for k, name in enumerate(VEHICLE_TYPES, 1)]
-        coco = {
-            "info": info,
-            "images": images,
-            "annotations": annotations,
-            "categories": categories,
-        }
-        (folder / "images.json").write_text(json.dumps(coco))
+        _write_coco(folder / "images.json", base, [labels[name] for name in jobs if name in labels])
+
+
+def _write_coco(path: Path, base: SceneSettings, parts: list[dict[str, Any]]) -> None:
+    annotations = (annotation for part in parts for annotation in part["annotations"])
+    info = {"description": "Simulated LWIR stills", "version": FORMAT_VERSION}
+    coco = {
+        "info": info | ({"layout": base.layout} if base.kind == "polarimeter" else {}),
+        "images": [image for part in parts for image in part["images"]],
+        "annotations": [{"id": k} | annotation for k, annotation in enumerate(annotations, 1)],
+        "categories": [{"id": k, "name": name} for k, name in enumerate(VEHICLE_TYPES, 1)],
+    }
+    with whole_file(path) as draft:
+        draft.write_text(json.dumps(coco))
+
+
+def _write_scene(settings: SceneSettings, scene: str, ids: range, folder: Path) -> Arrays:
+    """Write the pictures, and return their COCO entries as JSON."""
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    width, height = settings.size
+    for index, (frame, truth) in zip(ids, _stills_of(settings), strict=False):
+        name = f"{scene}_{index % STILLS_PER_SCENE}.png"
+        write_image(folder / "images" / name, frame.pixels)
+        write_image(folder / "masks" / name, truth.instances)
+        images.append(
+            {"id": index, "file_name": f"images/{name}", "width": width, "height": height}
+            | {"recording": scene, "condition": settings.condition}
+        )
+        for vehicle in truth.vehicles:
+            x1, y1, x2, y2 = vehicle.box.tolist()
+            annotations.append(
+                {
+                    "image_id": index,
+                    "category_id": VEHICLE_TYPES.index(vehicle.type) + 1,
+                    "bbox": [x1, y1, x2 - x1, y2 - y1],
+                    "area": int((truth.instances == vehicle.id).sum()),
+                    "iscrowd": int(vehicle.occluded_share > MAX_OCCLUDED_SHARE),
+                    "instance": vehicle.id,
+                    "occluded_share": round(vehicle.occluded_share, 3),
+                    "truncated": vehicle.truncated,
+                    "hot": vehicle.hot,
+                }
+            )
+    return {"labels": np.array(json.dumps({"images": images, "annotations": annotations}).encode())}

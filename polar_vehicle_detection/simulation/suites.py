@@ -34,12 +34,13 @@ def suite(split: str) -> dict[str, SceneSettings]:
     return scenes
 
 
-def named_scene(name: str) -> SceneSettings:
+def named_scenes(name: str) -> dict[str, SceneSettings]:
+    """Return the demo, a suite's clip or a whole suite, by full name."""
     scenes = {f"{split}/{clip}": s for split in FIRST_SEEDS for clip, s in suite(split).items()}
     scenes["demo"] = DEMO
-    if name not in scenes:
-        raise InputError(
-            f"there is no scene {name}; use demo, or SUITE/CLIP, where SUITE is one of "
-            f"{', '.join(FIRST_SEEDS)} and CLIP is one of {', '.join(suite('test'))}"
-        )
-    return scenes[name]
+    if found := {key: s for key, s in scenes.items() if name in (key, key.partition("/")[0])}:
+        return found
+    raise InputError(
+        f"there is no scene {name}; use demo, SUITE or SUITE/CLIP, where SUITE is one of "
+        f"{', '.join(FIRST_SEEDS)} and CLIP is one of {', '.join(suite('test'))}"
+    )

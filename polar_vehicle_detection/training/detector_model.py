@@ -85,5 +85,6 @@ def _calibration(
     )
     if min(is_vehicle.sum(), (~is_vehicle).sum()) < MIN_BOXES_TO_CALIBRATE:
         return 1.0, 0.0
-    line = LogisticRegression(C=100).fit(logit(np.concatenate(scores))[:, None], is_vehicle)
+    odds = logit(np.concatenate(scores))[:, None]
+    line = LogisticRegression().fit(odds, is_vehicle, np.full(len(odds), 100))  # barely penalised
     return float(line.coef_[0, 0]), float(line.intercept_[0])

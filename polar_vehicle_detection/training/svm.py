@@ -1,6 +1,7 @@
 """Fit linear and RBF support vector machines, with a cross-validated grid search."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -13,11 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
 from sklearn.svm import SVC, LinearSVC
-from tqdm import tqdm
+from sklearn.utils.class_weight import compute_sample_weight
 
+from polar_vehicle_detection.batches.checkpoint import Arrays, Checkpoint
+from polar_vehicle_detection.batches.workers import SERIAL, Workers
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.svm import Svm, squared_distances
-from polar_vehicle_detection.training.checkpoint import Checkpoint
 
 Grid = Literal["scaled", "paper"]
 LINEAR_COSTS = 10.0 ** np.arange(-2, 3)
@@ -25,6 +27,7 @@ LINEAR_COSTS = 10.0 ** np.arange(-2, 3)
 SCALED_GAMMAS, SCALED_COSTS = 2.0 ** np.arange(-2, 3), 2.0 ** np.arange(0, 7, 3)
 PAPER_GAMMAS, PAPER_COSTS = 2.0 ** np.arange(-15, 4, 2), 2.0 ** np.arange(5, 16, 2)
 WINDOWS_TO_SEARCH = 1500
+WINDOWS_WORTH_A_CLUSTER = 1000
 MAX_ITERATIONS = 200_000
 NEVER = -50.0  # the log odds of a class that had no windows
 
@@ -56,7 +59,7 @@ def balanced_sample(classes: np.ndarray, most: int) -> np.ndarray:
 
 
 def search_grid(
-    examples: Examples, kernel: str, grid: Grid, checkpoint: Checkpoint
+    examples: Examples, kernel: str, grid: Grid, checkpoint: Checkpoint, workers: Workers = SERIAL
 ) -> tuple[float, float]:
     """Return the best gamma, which is 0 for a linear SVM, and cost."""
     rows = balanced_sample(examples.classes, WINDOWS_TO_SEARCH)
@@ -68,18 +71,25 @@ def search_grid(
         gammas, costs = PAPER_GAMMAS, PAPER_COSTS
     else:
         gammas, costs = SCALED_GAMMAS / max(distances.mean(), 1e-12), SCALED_COSTS
-
-    def merits(gamma: float) -> dict[str, np.ndarray]:
-        basis = np.exp(-gamma * distances.astype(float)) if gamma else features
-        found = [_held_out_decisions(basis, classes, folds, gamma, cost) for cost in costs]
-        return {"merits": np.array([_merit(decisions, classes) for decisions in found])}
-
-    table = [
-        checkpoint.step(f"gamma-{index}", partial(merits, gamma))["merits"]
-        for index, gamma in enumerate(tqdm(gammas, desc="grid search", unit="gamma", disable=None))
-    ]
-    row, column = np.unravel_index(np.argmax(table), np.shape(table))
+    # A job is a row of the grid, whose points share a kernel. A linear grid has only one row.
+    lines = [(gamma, costs) for gamma in gammas if gamma] or [(0.0, c) for c in costs[:, None]]
+    jobs = {
+        f"grid-{index}": partial(_merits, distances if line[0] else features, classes, folds, *line)
+        for index, line in enumerate(lines)
+    }
+    found = dict(checkpoint.steps(jobs, workers, brief=len(rows) < WINDOWS_WORTH_A_CLUSTER))
+    best = np.argmax([found[name]["merits"] for name in jobs])
+    row, column = np.unravel_index(best, (len(gammas), len(costs)))
     return float(gammas[row]), float(costs[column])
+
+
+def _merits(
+    basis: np.ndarray, classes: np.ndarray, folds: np.ndarray, gamma: float, costs: Iterable[float]
+) -> Arrays:
+    """`basis` holds squared distances, or features if `gamma` is 0."""
+    basis = np.exp(-gamma * basis.astype(float)) if gamma else basis
+    found = [_held_out_decisions(basis, classes, folds, gamma, cost) for cost in costs]
+    return {"merits": np.array([_merit(decisions, classes) for decisions in found])}
 
 
 def fit_svm(
@@ -159,7 +169,9 @@ def _calibration(
     decisions: np.ndarray, classes: np.ndarray, class_count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Platt scaling, for classes that are equally common: the map from decisions to log odds."""
-    line = LogisticRegression(C=10, class_weight="balanced", max_iter=1000).fit(decisions, classes)
+    # Weights stand in for the cost, whose name differs between releases of scikit-learn.
+    weights = 10 * compute_sample_weight("balanced", classes)
+    line = LogisticRegression(max_iter=1000).fit(decisions, classes, weights)
     slopes, offsets = np.zeros((decisions.shape[1], class_count)), np.full(class_count, NEVER)
     offsets[line.classes_] = 0
     fitted = line.classes_[-len(line.coef_) :]

@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from polar_vehicle_detection.batches.checkpoint import Arrays, Checkpoint
+from polar_vehicle_detection.batches.workers import SERIAL, Workers
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor, describe
 from polar_vehicle_detection.recognition.sliding import SlidingSettings, sliding_boxes, suppress
@@ -16,7 +18,6 @@ from polar_vehicle_detection.recognition.window_svm import WindowSvm
 from polar_vehicle_detection.recognition.windows import BACKGROUND, VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
-from polar_vehicle_detection.training.checkpoint import Arrays, Checkpoint
 from polar_vehicle_detection.training.svm import (
     Examples,
     Grid,
@@ -61,6 +62,7 @@ def train_window_svm(
     readers: Sequence[Reader],
     training: SvmTraining,
     checkpoint: Checkpoint | None = None,
+    workers: Workers = SERIAL,
 ) -> Trained:
     checkpoint = checkpoint or Checkpoint()
     kernel, names = training.kernel or descriptor.kernel, CLASSES[training.task]
@@ -71,7 +73,7 @@ def train_window_svm(
     features, truth = windows["features"][rows], windows["classes"][rows]
     folds = folds_by_recording(windows["recordings"][rows], np.take(names, truth), FOLDS[kernel])
     examples = Examples(features, truth, folds, descriptor.mixed_units)
-    gamma, cost = search_grid(examples, kernel, training.grid, checkpoint)
+    gamma, cost = search_grid(examples, kernel, training.grid, checkpoint, workers)
     svm, held_out = fit_svm(examples, len(names), gamma, cost)
     for index in range(training.mining_rounds):
         mine = partial(_hard_negatives, descriptor, svm, readers, training.max_windows // 4, index)

@@ -1,0 +1,1 @@
+"""Many jobs at once: spread over workers, and resumed where they stopped."""
