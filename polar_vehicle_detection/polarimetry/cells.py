@@ -3,57 +3,82 @@
 A mosaic is an intensity picture plus polarisation on two of three carriers: the patterns that
 alternate by column, by row, and by both. An intensity edge leaks only into the carrier that
 alternates across it, so the carriers, not Q and U, are what gets weighed and smoothed.
-
-Planes of cells have a border of `PAD`, so that filters need no special case at the edges.
 """
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.jit import F, kernel
+from polar_vehicle_detection.compiled.jit import inlined, part
+from polar_vehicle_detection.compiled.lanes import (
+    LANES,
+    Lanes,
+    Pointer,
+    address,
+    deinterleave,
+    load,
+    store,
+)
+from polar_vehicle_detection.polarimetry.defects import LOST
+from polar_vehicle_detection.polarimetry.rings import clamped, extend, row
 
-PAD = 8
-NEAR, FAR = F(0.75), F(0.25)  # a shift by a quarter of a cell
+NEAR, FAR = 0.75, 0.25  # a shift by a quarter of a cell
 # Rows: the mean, then the three carriers. Columns: the cell's pixels, row by row.
 PATTERNS = np.array([[1, 1, 1, 1], [1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], float)
 
 
-@kernel
-def _blend_rows(near: np.ndarray, far: np.ndarray, out: np.ndarray) -> None:
-    for x in range(near.size):
-        out[x + 2] = NEAR * near[x] + FAR * far[x]
-    for x in range(2):
-        out[x], out[near.size + 2 + x] = out[x + 2], out[near.size + x]
+@inlined
+def _shifted(near: Pointer, far: Pointer, x: int) -> tuple[Lanes, Lanes]:
+    """Return the left and right pixels of a row of cells, moved to the cells' centres."""
+    start = 2 * x - 1
+    blend = (
+        NEAR * load(near, start) + FAR * load(far, start),
+        NEAR * load(near, start + LANES) + FAR * load(far, start + LANES),
+        NEAR * load(near, start + 2) + FAR * load(far, start + 2),
+        NEAR * load(near, start + 2 + LANES) + FAR * load(far, start + 2 + LANES),
+    )
+    right_before, left = deinterleave(blend[0], blend[1])
+    right, left_after = deinterleave(blend[2], blend[3])
+    return NEAR * left + FAR * left_after, NEAR * right + FAR * right_before
 
 
-@kernel
-def demodulate(mosaic: np.ndarray, mixing: np.ndarray, out: np.ndarray) -> None:
-    """Shift the four sub-images to the cells' centres, and mix them into three padded planes.
+@part
+def demodulate(
+    mosaic: np.ndarray, cells: np.ndarray, y: int, height: int, width: int, mixing: np.ndarray
+) -> None:
+    """Shift the four sub-images to the cells' centres, and mix them into a row of three planes.
 
     `mixing` is 3x5: a weight for each sub-image, and a constant.
     """
-    height, width = mosaic.shape[0] // 2, mosaic.shape[1] // 2
-    top, bottom = np.empty(2 * width + 4, F), np.empty(2 * width + 4, F)
-    shifted = np.empty((4, width), F)
-    s0, s1, s2, s3 = shifted[0], shifted[1], shifted[2], shifted[3]
-    for y in range(height):
-        _blend_rows(mosaic[2 * y], mosaic[2 * min(y + 1, height - 1)], top)
-        _blend_rows(mosaic[2 * y + 1], mosaic[2 * max(y - 1, 0) + 1], bottom)
-        for row, left, right in ((top, s0, s1), (bottom, s2, s3)):
-            for x in range(width):
-                left[x] = NEAR * row[2 * x + 2] + FAR * row[2 * x + 4]
-                right[x] = NEAR * row[2 * x + 3] + FAR * row[2 * x + 1]
+    top, next_top = row(mosaic, 2 * y, 0), row(mosaic, 2 * clamped(y + 1, height), 0)
+    bottom = row(mosaic, 2 * y + 1, 0)
+    last_bottom = row(mosaic, 2 * clamped(y - 1, height) + 1, 0)
+    for x in range(0, width, LANES):
+        s0, s1 = _shifted(top, next_top, x)
+        s2, s3 = _shifted(bottom, last_bottom, x)
         for plane in range(3):
-            w0, w1, w2, w3, constant = mixing[plane]
-            target = out[plane, y + PAD, PAD:]
-            for x in range(width):
-                target[x] = (w0 * s0[x] + w1 * s1[x]) + (w2 * s2[x] + w3 * s3[x]) + constant
+            w = address(mixing, (plane, 0))
+            store(row(cells, y, plane), x, (w[0] * s0 + w[1] * s1) + (w[2] * s2 + w[3] * s3) + w[4])
+    for plane in range(3):
+        extend(row(cells, y, plane), width)
 
 
-@kernel
-def extend_border(plane: np.ndarray) -> None:
-    """Repeat the outermost cells once into the border."""
-    height, width = plane.shape
-    for x in range(width):
-        plane[PAD - 1, x], plane[height - PAD, x] = plane[PAD, x], plane[height - PAD - 1, x]
-    for y in range(height):
-        plane[y, PAD - 1], plane[y, width - PAD] = plane[y, PAD], plane[y, width - PAD - 1]
+@part
+def note_lost(faults: np.ndarray, lost: np.ndarray, y: int, width: int) -> None:
+    """Mark the cells of a row that hold a lost pixel."""
+    top, bottom, target = row(faults, 2 * y, LOST), row(faults, 2 * y + 1, LOST), row(lost, y, 0)
+    for x in range(0, width, LANES):
+        first = load(top, 2 * x) + load(bottom, 2 * x)
+        left, right = deinterleave(first, load(top, 2 * x + LANES) + load(bottom, 2 * x + LANES))
+        store(target, x, left + right)
+    extend(target, width)
+
+
+@part
+def spread_lost(lost: np.ndarray, target: Pointer, y: int, height: int, width: int) -> None:
+    """The quarter-cell shift carries a lost pixel into the cells around it."""
+    above, below = row(lost, clamped(y - 1, height), 0), row(lost, clamped(y + 1, height), 0)
+    here = row(lost, y, 0)
+    for x in range(0, width, LANES):
+        total = load(above, x) + load(here, x) + load(below, x)
+        for beside in (x - 1, x + 1):
+            total = total + load(above, beside) + load(here, beside) + load(below, beside)
+        store(target, x, total)

@@ -7,84 +7,113 @@ range of the neighbouring cells, so edges are sharp and nothing rings.
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.cells import PAD, extend_border
-from polar_vehicle_detection.polarimetry.jit import F, kernel
+from polar_vehicle_detection.compiled.jit import inlined, part
+from polar_vehicle_detection.compiled.lanes import (
+    LANES,
+    Lanes,
+    Pointer,
+    address,
+    in_any_lane,
+    interleave,
+    load,
+    store,
+    store_within,
+)
+from polar_vehicle_detection.polarimetry.rings import clamped, extend, row
 
 # The shift turns the step 0, 0, 1, 1 into 0, 1/8, 7/8, 1, which this turns back.
-SHARPENING = F(0.2)
-STEEPNESS = F(0.4)  # 1/8 would be exact for a ramp, and 1/2 for a step
+SHARPENING = 0.2
+STEEPNESS = 0.4  # 1/8 would be exact for a ramp, and 1/2 for a step
 
 
-@kernel
-def _sharpen(source: np.ndarray, out: np.ndarray, offset: int) -> None:
-    here, after, target = source[offset:], source[2 * offset :], out[offset:]
-    for k in range(after.size):
-        a, b, c = source[k], here[k], after[k]
-        target[k] = min(max(b + SHARPENING * (b - a + b - c), min(a, b, c)), max(a, b, c))
-
-
-@kernel
-def _half_step(before: float, here: float, after: float) -> float:
-    a, b = here - before, after - here
-    return min(max(STEEPNESS * (a + b), min(max(a, b), F(0))), max(min(a, b), F(0)))
-
-
-@kernel
-def _split_rows(plane: np.ndarray, y: int, upper: np.ndarray, lower: np.ndarray) -> None:
-    above, row, below = plane[y - 1, PAD - 1 :], plane[y, PAD - 1 :], plane[y + 1, PAD - 1 :]
-    for x in range(upper.size):
-        here = row[x]
-        step = _half_step(above[x], here, below[x])
-        upper[x], lower[x] = here - step, here + step
-
-
-@kernel
-def _split_columns(row: np.ndarray, out: np.ndarray) -> None:
-    for x in range(row.size - 2):
-        here = row[x + 1]
-        step = _half_step(row[x], here, row[x + 2])
-        out[2 * x], out[2 * x + 1] = here - step, here + step
-
-
-@kernel
-def _unpolarise(i: np.ndarray, q: np.ndarray, u: np.ndarray, terms: np.ndarray) -> None:
-    g, o, a, b = terms[0], terms[1], terms[2], terms[3]
-    for x in range(i.size):
-        i[x] = g[x] * i[x] + o[x] - a[x] * q[x] - b[x] * u[x]
-
-
-@kernel
-def cell_stokes(carriers: np.ndarray, to_stokes: np.ndarray, scratch: np.ndarray) -> None:
-    """Turn the two padded carriers into sharpened Q and U, in place."""
-    a, b = carriers[0].ravel(), carriers[1].ravel()
-    qa, qb, ua, ub = to_stokes.ravel()
-    for k in range(a.size):
-        a[k], b[k] = qa * a[k] + qb * b[k], ua * a[k] + ub * b[k]
+@part
+def to_stokes(carriers: Pointer, plane: int, out: np.ndarray, width: int, mix: np.ndarray) -> None:
+    """Turn a row of two carriers into Q and U, in the first row of a ring."""
     for k in range(2):
-        extend_border(carriers[k])
-        _sharpen(carriers[k].ravel(), scratch.ravel(), 1)
-        _sharpen(scratch.ravel(), carriers[k].ravel(), scratch.shape[1])
-        extend_border(carriers[k])
+        target, first, second = row(out, 0, k), mix[k, 0], mix[k, 1]
+        for x in range(0, width, LANES):
+            store(target, x, first * load(carriers, x) + second * load(carriers, x + plane))
+        extend(target, width)
 
 
-@kernel
-def enlarge(polarised: np.ndarray, to_intensity: np.ndarray, planes: np.ndarray) -> None:
-    """Fill Q and U at full size, and turn the mosaic in planes[0] into I.
+@part
+def sharpen(
+    before: Pointer, here: Pointer, after: Pointer, offset: int, out: Pointer, width: int
+) -> None:
+    for x in range(0, width, LANES):
+        a, b, c = load(before, x - offset), load(here, x), load(after, x + offset)
+        sharp = b + SHARPENING * (b - a + b - c)
+        store(out, x, min(max(sharp, min(min(a, c), b)), max(max(a, c), b)))
 
-    I = g m + o - a Q - b U, with (g, o, a, b) from `to_intensity` for each pixel of the cell: the
-    pixel's own reading less its polarised part, so that I keeps all the detail of the sensor.
+
+@inlined
+def _halves(before: Lanes, here: Lanes, after: Lanes) -> tuple[Lanes, Lanes]:
+    a, b = here - before, after - here
+    step = min(max(STEEPNESS * (a + b), min(max(a, b), 0)), max(min(a, b), 0))
+    return here - step, here + step
+
+
+@part
+def split_rows(sharp: np.ndarray, out: np.ndarray, y: int, height: int, width: int) -> None:
+    """Write a row of cells' Q and U as the two rows of the ring `out`."""
+    for k in range(2):
+        above, below = row(sharp, clamped(y - 1, height), k), row(sharp, clamped(y + 1, height), k)
+        here, upper, lower = row(sharp, y, k), row(out, 0, k), row(out, 1, k)
+        for x in range(0, width, LANES):
+            first, second = _halves(load(above, x), load(here, x), load(below, x))
+            store(upper, x, first)
+            store(lower, x, second)
+        extend(upper, width)
+        extend(lower, width)
+
+
+@part
+def enlarge(
+    polarised: Pointer,
+    plane: int,
+    readings: Pointer,
+    lost: Pointer,
+    terms: np.ndarray,
+    steps: bool,
+    planes: np.ndarray,
+    valid: np.ndarray,
+    y: int,
+) -> bool:
+    """Fill a full-size row of I, Q, U and `valid`. Return whether all of it is physical.
+
+    I = g m + o - a Q - b U, with lanes of (g, o, a, b) from `terms`: the pixel's own reading less
+    its polarised part, so that I keeps all the detail of the sensor. With `steps`, both pixels of
+    a cell get the cell's Q and U.
     """
-    height, width = planes.shape[1:]
-    upper, lower = np.empty(width // 2 + 2, F), np.empty(width // 2 + 2, F)
-    terms = np.empty((2, 4, width), F)
-    for parity in range(2):
-        for term in range(4):
-            for x in range(width):
-                terms[parity, term, x] = to_intensity[2 * parity + x % 2, term]
-    for y in range(0, height, 2):
-        for k in range(2):
-            _split_rows(polarised[k], y // 2 + PAD, upper, lower)
-            _split_columns(upper, planes[1 + k, y])
-            _split_columns(lower, planes[1 + k, y + 1])
-        for k in range(2):
-            _unpolarise(planes[0, y + k], planes[1, y + k], planes[2, y + k], terms[k])
+    width, physical, flags = planes.shape[2], True, address(valid, (y, 0))
+    i_row, q_row = address(planes, (0, y, 0)), address(planes, (1, y, 0))
+    u_row, term = address(planes, (2, y, 0)), address(terms, (y & 1, 0, 0))
+    g, o, a, b = load(term, 0), load(term, LANES), load(term, 2 * LANES), load(term, 3 * LANES)
+    reach = 0 if steps else 1
+    for x in range(0, width // 2, LANES):
+        left, right = _halves(
+            load(polarised, x - reach), load(polarised, x), load(polarised, x + reach)
+        )
+        qs, k = interleave(left, right), x + plane
+        left, right = _halves(
+            load(polarised, k - reach), load(polarised, k), load(polarised, k + reach)
+        )
+        us, losses = interleave(left, right), interleave(load(lost, x), load(lost, x))
+        for half in range(2):
+            q, u, k = qs[half], us[half], 2 * x + half * LANES
+            i = g * load(readings, k) + o - a * q - b * u
+            store_within(i_row, k, width, i)
+            store_within(q_row, k, width, q)
+            store_within(u_row, k, width, u)
+            store_within(flags, k, width, losses[half] == 0)
+            if in_any_lane((i <= 0) | (q * q + u * u > i * i)) and k < width:
+                physical = False
+    return physical
+
+
+@part
+def repeat_cells(values: Pointer, out: Pointer, width: int) -> None:
+    for x in range(0, width, LANES):
+        first, second = interleave(load(values, x), load(values, x))
+        store(out, 2 * x, first)
+        store(out, 2 * x + LANES, second)

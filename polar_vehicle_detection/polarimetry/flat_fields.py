@@ -8,8 +8,8 @@ import numpy as np
 from scipy.stats import chi2
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.polarimetry.jit import MAD_TO_SIGMA
 from polar_vehicle_detection.polarimetry.radiometry import band_radiance
+from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA
 from polar_vehicle_detection.polarimetry.validity import saturation_level
 
 # The flat fields must differ by this many times their noise, or the gains are mostly noise.

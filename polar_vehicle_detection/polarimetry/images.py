@@ -21,18 +21,20 @@ class StokesImages(StokesFrame):
     """`i`, `q`, `u`, `valid` and `noise`, with `dolp` and `aolp` worked out when first read."""
 
     @cached_property
+    def _pictures(self) -> np.ndarray:
+        from polar_vehicle_detection.polarimetry import pictures
+
+        return pictures.dolp_and_aolp(self)
+
+    @property
     def dolp(self) -> np.ndarray:
         """The degree of linear polarisation, 0 to 1, without noise's bias."""
-        from polar_vehicle_detection.polarimetry import pictures
+        return self._pictures[0]
 
-        return pictures.dolp(self)
-
-    @cached_property
+    @property
     def aolp(self) -> np.ndarray:
         """The angle of linear polarisation, in radians in [-pi/2, pi/2)."""
-        from polar_vehicle_detection.polarimetry import pictures
-
-        return pictures.aolp(self)
+        return self._pictures[1]
 
 
 @lru_cache(maxsize=4)

@@ -35,17 +35,16 @@ class StokesStage:
         warm_up: bool = True,
     ) -> None:
         # Imported here, so that reading a rig file does not wait for Numba.
-        from polar_vehicle_detection.polarimetry import pictures, reconstruction
+        from polar_vehicle_detection.polarimetry import channels, pictures, reconstruction
 
         self.settings, self.calibration, self.format = settings, calibration, format
         self.layout = _layout(layout, calibration, format)
         self._from_mosaic = reconstruction.MosaicReconstruction(settings, self.layout, calibration)
-        self._from_channels = reconstruction.from_channels
+        self._from_channels = channels.from_channels
         if warm_up:
-            # This picture has a dead pixel and reaches every kernel, so no frame waits for Numba.
+            # This picture reaches every kernel, so no frame waits for Numba.
             shape = (8, 8) if calibration is None else calibration.gain.shape
             pixels = np.full((*shape, *CHANNELS[format]), 100, np.float32)
-            pixels[0, 0] = np.nan
             pictures.false_color(self.process(Frame(0, pixels)))
 
     def process(self, frame: Frame) -> StokesFrame:

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.jit import F, kernel
+from polar_vehicle_detection.compiled.jit import inlined, kernel
+from polar_vehicle_detection.compiled.lanes import (
+    LANES,
+    Lanes,
+    Pointer,
+    address,
+    interleave,
+    load_within,
+    store_within,
+)
 
 MIN_SENSOR_BITS = 8
 
@@ -19,23 +28,31 @@ def saturation_level(highest: float, dtype: np.dtype) -> float:
     return highest if len(ones) >= MIN_SENSOR_BITS and "0" not in ones else np.inf
 
 
+@inlined
+def load_noise(sigma: Pointer, x: int, width: int, halved: bool) -> Lanes:
+    """Return the noise of pixels from `x` on, from a row of their size or of half that."""
+    if not halved:
+        return load_within(sigma, x, width)
+    cells = load_within(sigma, x // 2, width // 2)
+    return interleave(cells, cells)[0]
+
+
 @kernel
-def mark_physical(planes: np.ndarray, noise: np.ndarray, valid: np.ndarray) -> None:
-    """Mark the pixels where I > 0 and sqrt(Q^2 + U^2) <= I, give or take the noise.
+def keep_physical(
+    planes: np.ndarray, noise: np.ndarray, rows: np.ndarray, valid: np.ndarray
+) -> None:
+    """In these rows, keep the pixels where I > 0 and sqrt(Q^2 + U^2) <= I, give or take the noise.
 
     `noise` has half the size of the planes, or the same.
     """
-    height, width = valid.shape
-    shift = 1 if noise.shape[1] < width else 0
-    margin = np.empty(width, F)
-    for y in range(height):
-        sigma = noise[y >> shift]
-        if shift == 0:
-            margin[:] = sigma
-        elif y % 2 == 0:
-            for x in range(width // 2):
-                margin[2 * x] = margin[2 * x + 1] = sigma[x]
-        i, q, u, row = planes[0, y], planes[1, y], planes[2, y], valid[y]
-        for x in range(width):
-            most = F(1.02) * i[x] + F(3) * margin[x]
-            row[x] = (i[x] > 0) & (q[x] * q[x] + u[x] * u[x] <= most * most)
+    width = valid.shape[1]
+    halved = noise.shape[1] < width
+    for y in rows:
+        sigma, flags = address(noise, (y >> halved, 0)), address(valid, (y, 0))
+        for x in range(0, width, LANES):
+            i = load_within(address(planes, (0, y, 0)), x, width)
+            q = load_within(address(planes, (1, y, 0)), x, width)
+            u = load_within(address(planes, (2, y, 0)), x, width)
+            most = 1.02 * i + 3 * load_noise(sigma, x, width, halved)
+            physical = (i > 0) & (q * q + u * u <= most * most)
+            store_within(flags, x, width, physical & (load_within(flags, x, width) > 0))

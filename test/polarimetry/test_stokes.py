@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core import event
 from pydantic import TypeAdapter, ValidationError
 
 from polar_vehicle_detection.errors import InputError
@@ -289,3 +290,45 @@ def test_real_mosaics_agree_with_polanalyser_away_from_edges(data, name):
     assert np.median(np.abs(ours.dolp - degree)[flat]) < 0.006
     turn = np.angle(np.exp(2j * ours.aolp) * (q - 1j * u)) / 2
     assert np.degrees(np.median(np.abs(turn[flat & (degree > 0.05)]))) < 2
+
+
+def test_a_large_frame_has_no_seams_and_no_need_of_threads(monkeypatch):
+    raw = counts(np.tile(scene(), (3, 1)), 50, sigma=4, shape=(384, 160))
+    raw[190:194, 50:60], raw[::7, 100] = 16383, 0
+    whole = StokesStage(StokesSettings(), SONY).process(Frame(0, raw))
+    monkeypatch.setattr("polar_vehicle_detection.polarimetry.bands.BAND_PIXELS", 15_000)
+    for threads in (1, 3):
+        monkeypatch.setattr(cv2, "getNumThreads", lambda threads=threads: threads)
+        banded = StokesStage(StokesSettings(), SONY).process(Frame(0, raw))
+        for plane in ("i", "q", "u", "valid", "noise"):
+            np.testing.assert_array_equal(getattr(banded, plane), getattr(whole, plane))
+        np.testing.assert_array_equal(pictures.dolp(banded), pictures.dolp(whole))
+
+
+def test_a_kept_view_is_never_written_over():
+    kept = stokes(counts(8000, 400), SONY).q[5:9].T
+    for _ in range(5):
+        stokes(counts(8000, -400), SONY)
+    np.testing.assert_allclose(kept, 400, atol=0.01)
+
+
+@pytest.mark.parametrize("width", [2, 14, 18, 34, 66, 130])
+def test_any_width_gives_the_mirror_image_of_its_mirror_image(width):
+    raw = counts(scene()[:, :width], 80, sigma=4, shape=(128, width))
+    settings = StokesSettings(repair_pixels=False, smoothing_passes=0, balance_analysers=False)
+    result = stokes(raw, SONY, settings=settings)
+    mirrored = stokes(raw[:, ::-1], (45, 90, 0, 135), settings=settings)
+    np.testing.assert_allclose(mirrored.q[:, ::-1], result.q, atol=0.5)
+
+
+@pytest.mark.parametrize("format", ["mosaic", "angles", "stokes"])
+def test_no_kind_of_frame_waits_for_numba(format):
+    stage = StokesStage(StokesSettings(), SONY, format=format)
+    shape = {"mosaic": (40, 50), "angles": (41, 50, 4), "stokes": (41, 50, 3)}[format]
+    with event.install_recorder("numba:compile") as compiled:
+        for dtype in (np.uint8, np.uint16, ">u2", np.int32, np.float32, float):
+            pixels = np.random.default_rng(0).uniform(0, 256, shape).astype(dtype)
+            pixels.flags.writeable = False
+            for view in (pixels, pixels[::-1], pixels[:2, :2]):
+                pictures.false_color(stage.process(Frame(0, view)))
+    assert not compiled.buffer

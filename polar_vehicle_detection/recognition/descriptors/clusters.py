@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from polar_vehicle_detection.polarimetry.jit import kernel, quantile
+from polar_vehicle_detection.compiled.jit import kernel, quantile
 from polar_vehicle_detection.recognition.descriptors.linkage import average_linkage, connected, cut
 from polar_vehicle_detection.recognition.descriptors.robust_kmeans import robust_kmeans
 from polar_vehicle_detection.recognition.descriptors.sheets import SIDE, Sheet, SheetDescriptor

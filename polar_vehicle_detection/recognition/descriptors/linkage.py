@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.jit import F, kernel
+from polar_vehicle_detection.compiled.jit import F, kernel
 
 # The thesis's loop could be read to go on to 1, but that round discards all but two points.
 RADII = (4.0, 2.0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.jit import kernel
+from polar_vehicle_detection.compiled.jit import kernel
 
 STRETCH_PERCENTILES = (1, 99)
 

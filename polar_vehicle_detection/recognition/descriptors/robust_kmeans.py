@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.jit import F, kernel
+from polar_vehicle_detection.compiled.jit import F, kernel
 
 MAX_ITERATIONS = 50
 

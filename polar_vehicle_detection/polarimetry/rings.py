@@ -1,0 +1,40 @@
+"""The few latest rows of some planes, which stay in the processor's cache.
+
+A ring has the shape (rows, planes, padded width), and holds row y at y modulo its length, which
+is a power of two. Its rows have room for lanes that start or end outside the picture.
+"""
+
+import numpy as np
+
+from polar_vehicle_detection.compiled.jit import inlined
+from polar_vehicle_detection.compiled.lanes import LANES, Pointer, address
+
+PAD = LANES
+LINE_BYTES = 64
+
+
+def aligned_zeros(size_bytes: int) -> np.ndarray:
+    """Return bytes that start a cache line: lanes that straddle two cost double."""
+    memory = np.zeros(size_bytes + LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % LINE_BYTES :][:size_bytes]
+
+
+def new_ring(rows: int, planes: int, width: int) -> np.ndarray:
+    shape = (1 << (rows - 1).bit_length(), planes, PAD + (width // LANES + 5) * LANES)
+    return aligned_zeros(4 * int(np.prod(shape))).view(np.float32).reshape(shape)
+
+
+@inlined
+def row(ring: np.ndarray, y: int, plane: int) -> Pointer:
+    return address(ring, (y & (ring.shape[0] - 1), plane, PAD))
+
+
+@inlined
+def clamped(y: int, height: int) -> int:
+    return min(max(y, 0), height - 1)
+
+
+@inlined
+def extend(values: Pointer, width: int) -> None:
+    """Repeat a row's outermost values once."""
+    values[-1], values[width] = values[0], values[width - 1]
