@@ -8,6 +8,7 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera, vary_heat
+from polar_vehicle_detection.training.decoys import add_decoy
 
 VEHICLE_HEIGHTS_PX = (14.0, 150.0)
 MIN_HEIGHT_PX = 8.0
@@ -21,10 +22,14 @@ class Example:
     image: np.ndarray
     boxes: np.ndarray
     ignored: np.ndarray
+    decoys: Sequence[np.ndarray] = ()  # cut from it
 
 
 def random_crop(
-    examples: Sequence[Example], size_px: tuple[int, int], rng: np.random.Generator
+    examples: Sequence[Example],
+    decoys: Sequence[np.ndarray],
+    size_px: tuple[int, int],
+    rng: np.random.Generator,
 ) -> Example:
     """Cut a (width, height) crop from one of `examples`, at a random scale and camera."""
     example = examples[rng.integers(len(examples))]
@@ -36,6 +41,8 @@ def random_crop(
     if rng.random() < 0.35:
         crop = _occlude(crop, examples[rng.integers(len(examples))], rng)
     image = vary_heat(crop.image, crop.boxes, rng) if rng.random() < 0.5 else crop.image
+    if decoys and rng.random() < 0.35:
+        image = add_decoy(image, crop.boxes, decoys, rng)
     return Example(vary_camera(image, rng), crop.boxes, crop.ignored)
 
 

@@ -30,10 +30,11 @@ def train_detector(
     network = DetectorNetwork(pretrained=start is None and not checkpoint.exists())
     network.to(memory_format=torch.channels_last)
     shares = np.array(weights) / sum(weights)
+    decoys = [decoy for examples in sets for example in examples for decoy in example.decoys]
 
     def draw(rng: np.random.Generator, count: int, width: int, height: int) -> list[Example]:
         chosen = rng.choice(len(sets), count, p=shares)
-        return [random_crop(sets[index], (width, height), rng) for index in chosen]
+        return [random_crop(sets[index], decoys, (width, height), rng) for index in chosen]
 
     def batch_loss(rng: np.random.Generator) -> torch.Tensor:
         crops = draw(rng, *BATCHES[rng.integers(len(BATCHES))])

@@ -7,6 +7,7 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.crops import Example
+from polar_vehicle_detection.training.decoys import cut_decoys
 from polar_vehicle_detection.training.window_scenes import IGNORED, Scene
 
 FOLDS, HELD_FOLD = 10, 4
@@ -20,7 +21,9 @@ def split_examples(name: str, scenes: Iterable[Scene]) -> tuple[list[Example], l
         if scene.is_crop:
             raise InputError(f"the detector needs whole pictures with boxes, and {name} has crops")
         vehicles = scene.boxes[~np.isin(scene.labels, (BACKGROUND, IGNORED))]
-        examples.append(Example(scene.planes.i, vehicles, scene.boxes[scene.labels == IGNORED]))
+        ignored, others = (scene.boxes[scene.labels == label] for label in (IGNORED, BACKGROUND))
+        image = scene.planes.i
+        examples.append(Example(image, vehicles, ignored, cut_decoys(image, others)))
         recordings.append(scene.recording)
     if not any(len(example.boxes) for example in examples):
         raise InputError(f"{name} has no vehicle: name the class vehicle, car, suv, lgv or hgv")
