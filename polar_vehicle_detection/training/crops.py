@@ -11,6 +11,7 @@ from polar_vehicle_detection.training.augment import log_uniform, vary_camera, v
 from polar_vehicle_detection.training.decoys import add_decoy
 
 VEHICLE_HEIGHTS_PX = (14.0, 150.0)
+DECOY_SIDES_PX = (16.0, 110.0)
 MIN_HEIGHT_PX = 8.0
 MIN_VISIBLE_SHARE = 0.3
 
@@ -42,7 +43,10 @@ def random_crop(
         crop = _occlude(crop, examples[rng.integers(len(examples))], rng)
     image = vary_heat(crop.image, crop.boxes, rng) if rng.random() < 0.5 else crop.image
     if decoys and rng.random() < 0.35:
-        image = add_decoy(image, crop.boxes, decoys, rng)
+        centre, side_px = rng.uniform(0.1, 0.9, 2) * size_px, log_uniform(rng, *DECOY_SIDES_PX)
+        box = np.r_[centre - side_px / 2, centre + side_px / 2]
+        if not intersections(box[None], crop.boxes).any():
+            image = add_decoy(image, box, decoys, rng)
     return Example(vary_camera(image, rng), crop.boxes, crop.ignored)
 
 

@@ -8,11 +8,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import intersections
 from polar_vehicle_detection.training.augment import log_uniform
 
 MIN_HEIGHT_PX = 36
-SIDES_PX = (16.0, 110.0)
 
 
 def cut_decoys(image: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
@@ -27,13 +25,10 @@ def cut_decoys(image: np.ndarray, boxes: np.ndarray) -> list[np.ndarray]:
 
 
 def add_decoy(
-    image: np.ndarray, vehicles: np.ndarray, decoys: Sequence[np.ndarray], rng: np.random.Generator
+    image: np.ndarray, box: np.ndarray, decoys: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
-    """Paste a heap of one to three decoys, each turned and stretched, clear of the vehicles."""
-    size = image.shape[::-1]
-    centre, side_px = rng.uniform(0.1, 0.9, 2) * size, log_uniform(rng, *SIDES_PX)
-    if intersections(np.r_[centre - side_px / 2, centre + side_px / 2][None], vehicles).any():
-        return image
+    """Paste a heap of one to three decoys, each turned and stretched, that about fills `box`."""
+    size, centre, side_px = image.shape[::-1], (box[:2] + box[2:]) / 2, box[3] - box[1]
     image = image.astype(np.float32)
     base, heat = image.mean(), log_uniform(rng, 2, 14) * image.std()
     for _ in range(rng.integers(1, 4)):

@@ -16,6 +16,7 @@ from polar_vehicle_detection.recognition.window_views import View
 from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.stamped import VEHICLE_TYPES, Frame, StokesFrame
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera
+from polar_vehicle_detection.training.decoys import add_decoy, cut_decoys
 from polar_vehicle_detection.training.window_scenes import IGNORED, Scene
 from polar_vehicle_detection.training.window_sets import (
     Sampling,
@@ -55,6 +56,7 @@ class WindowPool:
     windows: list[tuple[Picture, np.ndarray]] = field(default_factory=list)
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, str))
     simulated: bool = False
+    decoys: list[np.ndarray] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         # Rare types are drawn more often, though still less than common ones.
@@ -71,8 +73,12 @@ class WindowPool:
         spread = 0.05 if picture.is_crop or rng.random() < 0.75 else 0.22
         shifts = np.clip(rng.normal(0, spread, 4), -0.4, 0.4) * np.tile(box[2:] - box[:2], 2)
         box = np.clip(box + shifts, 0, picture.prepared[0].shape[::-1] * 2)
-        squares = _vary(self.view.cut(picture.prepared, box), rng)
+        squares = self.view.cut(picture.prepared, box)
         vehicle, kind, sides = _targets(picture, box)
+        if self.decoys and vehicle == 0 and rng.random() < 0.3:
+            whole = np.array([0, 0, 1, 1]) * self.view.side_px
+            squares[0] = add_decoy(squares[0], whole, self.decoys, rng)
+        squares = _vary(squares, rng)
         if rng.random() < 0.5:
             # A mirror turns +45 degrees into -45, and so U into -U.
             squares = [cv2.flip(s, 1) * sign for s, sign in zip(squares, (1, 1, -1), strict=False)]
@@ -90,6 +96,7 @@ def read_pools(
 ) -> tuple[WindowPool, WindowPool]:
     """Return the windows to train on, and those to calibrate on: by default, whole recordings."""
     windows, labels, recordings, named, simulated = [], [], [], [], True
+    decoys: list[np.ndarray] = []
     for batch in sample_windows(scenes, SAMPLING):
         scene = batch.scene
         if view.polarimetric and scene.planes.q is None:
@@ -98,6 +105,8 @@ def read_pools(
                 "or pass such data as --unpolarised"
             )
         simulated &= scene.simulated
+        if not (view.polarimetric or scene.is_crop):
+            decoys += cut_decoys(scene.planes.i, scene.boxes[scene.labels == BACKGROUND])
         is_vehicle = ~np.isin(scene.labels, (BACKGROUND, IGNORED))
         picture = Picture(
             view.prepare(scene.planes),
@@ -116,7 +125,7 @@ def read_pools(
     if not held_out_names and len(labels) >= FOLDS:
         held = folds_by_recording(recordings, ["window"] * len(labels), FOLDS) == 0
     training, held_out = (
-        WindowPool(view, [windows[k] for k in rows], np.array(labels, str)[rows], simulated)
+        WindowPool(view, [windows[k] for k in rows], np.array(labels, str)[rows], simulated, decoys)
         for rows in (np.flatnonzero(~held), np.flatnonzero(held))
     )
     return training, held_out
