@@ -24,7 +24,7 @@ install(DIRECTORY config msg DESTINATION ${python_package}/share)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
 foreach(node stokes polar_hypotheses thermal_hypotheses motion_hypotheses foreground fusion
-    recognition tracker display pipeline replay recorder)
+    recognition tracker display pipeline driver replay recorder vision)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/pvd DESTINATION bin)

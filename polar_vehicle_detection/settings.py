@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    field_validator,
+)
+
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 
 class Settings(BaseModel):

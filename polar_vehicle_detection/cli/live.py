@@ -17,12 +17,13 @@ from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option, ri
 @click.option("--single-process", is_flag=True, help="Run all stages in one process.")
 @click.option("--use-sim-time", is_flag=True, help="Take the time from /clock.")
 @click.option("--rviz", is_flag=True, help="Start rviz too.")
+@click.option("--vision-msgs", is_flag=True, help="Also publish the tracks as vision_msgs.")
 @click.option("--rate", default=1.0, help="Replay at this multiple of real speed.")
 @click.option("--loop", is_flag=True, help="Replay again and again.")
 @click.option("--lockstep", is_flag=True, help="Slow the replay as needed to drop no frame.")
 @overwrite_option
 def command(inputs: tuple[str, ...], rig_path: Path, namespace: str, **options: Any) -> None:
-    """Start the rig's ROS nodes, until Ctrl-C.
+    """Start the rig's ROS nodes and its cameras' drivers, until Ctrl-C.
 
     With INPUTS, as for `pvd run`, they are replayed as the cameras, and the nodes stop at the end.
     """

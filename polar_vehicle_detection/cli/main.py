@@ -15,6 +15,8 @@ from polar_vehicle_detection import __version__
 from polar_vehicle_detection.errors import InputError
 
 VERBS = [
+    "check",
+    "init",
     "track",
     "calibrate",
     "stokes",

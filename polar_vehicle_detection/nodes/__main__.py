@@ -1,5 +1,6 @@
 """Run a node: `python -m polar_vehicle_detection.nodes NAME --ros-args -p rig:=FILE`."""
 
+import gc
 import os
 import signal
 import sys
@@ -20,6 +21,9 @@ def main(name: str) -> None:
         _run(name, finished)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {name}: {error}")
+    finally:
+        # Else the exit spends most of its time on collecting the libraries' objects.
+        gc.freeze()
 
 
 def _run(name: str, finished: threading.Event) -> None:
@@ -28,13 +32,21 @@ def _run(name: str, finished: threading.Event) -> None:
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from polar_vehicle_detection.nodes.driver import DriverNode
     from polar_vehicle_detection.nodes.recorder import RecorderNode
     from polar_vehicle_detection.nodes.replay import ReplayNode
     from polar_vehicle_detection.nodes.stage_node import StageNode
+    from polar_vehicle_detection.nodes.vision import VisionNode
 
+    kinds = {
+        "driver": DriverNode,
+        "replay": ReplayNode,
+        "recorder": RecorderNode,
+        "vision": VisionNode,
+    }
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = {"replay": ReplayNode, "recorder": RecorderNode}.get(name, StageNode)(name, finished)
+        node = kinds.get(name, StageNode)(name, finished)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         try:

@@ -48,24 +48,24 @@ def message_class(name: str) -> Any:
 
 
 def to_message(item: Any, frame_id: str) -> Any:
-    return _build(message_type(type(item)), message_fields(item, frame_id))
+    return build_message(message_type(type(item)), message_fields(item, frame_id))
 
 
 def to_compressed_message(frame: Frame, frame_id: str) -> Any:
     """As PNG, which loses nothing."""
     message = _bridge.cv2_to_compressed_imgmsg(frame.pixels, "png")
-    message.header = _build("std_msgs/Header", header_fields(frame.stamp_ns, frame_id))
+    message.header = build_message("std_msgs/Header", header_fields(frame.stamp_ns, frame_id))
     return message
 
 
-def _build(name: str, fields: Fields | Picture) -> Any:
+def build_message(name: str, fields: Fields | Picture) -> Any:
     if isinstance(fields, Picture):
         # cv_bridge copies twice, so it gets one row, and the rest are appended in one copy.
         image = _bridge.cv2_to_imgmsg(fields.pixels[:1])
         image.data.frombytes(np.ascontiguousarray(fields.pixels[1:]).reshape(-1).view(np.uint8))
         image.height = len(fields.pixels)
         image.encoding = fields.encoding
-        image.header = _build("std_msgs/Header", fields.header)
+        image.header = build_message("std_msgs/Header", fields.header)
         return image
     message = message_class(name)()
     types = message.get_fields_and_field_types()
@@ -73,7 +73,11 @@ def _build(name: str, fields: Fields | Picture) -> Any:
         member = types[key].removeprefix("sequence<").removesuffix(">")
         if "/" in member:
             is_list = isinstance(value, list)
-            value = [_build(member, one) for one in value] if is_list else _build(member, value)
+            value = (
+                [build_message(member, one) for one in value]
+                if is_list
+                else build_message(member, value)
+            )
         setattr(message, key, value)
     return message
 

@@ -1,63 +1,122 @@
-"""A stage's health, as REP 107 asks."""
+"""Every node's health, as REP 107 asks."""
 
 import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.clock import Clock, ClockType
 
 from polar_vehicle_detection.nodes.rig_node import RigNode
-from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.pipeline.intake import Intake
+from polar_vehicle_detection.pipeline.live import START_GRACE_S, LiveStage
 from polar_vehicle_detection.stamped import Detections, Hypothesis, Tracks
 
+REPORT_PERIOD_S = 1.0
+# A stamp that is further from the node's clock is of another clock, such as a recording's.
+MAX_LATENCY_MS = 60_000
 
-class StageHealth:
-    def __init__(self, node: RigNode, stage: LiveStage) -> None:
-        self._node, self._stage = node, stage
-        self._reported_s, self._reported_frames = time.monotonic(), 0
+
+@dataclass(frozen=True)
+class Verdict:
+    """Empty texts among the errors and warnings are left out."""
+
+    errors: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    dropped: int = 0
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+class Health:
+    """The rate and latency of what one part of a node finishes, and its own verdict."""
+
+    def __init__(
+        self, node: RigNode, name: str, verdict: Callable[[], Verdict], hardware: str = ""
+    ) -> None:
+        self._node, self._verdict, self._hardware = node, verdict, hardware or node.rig.primary
+        self._name = f"{node.get_fully_qualified_name()}: {name}"
+        self._frames, self._dropped, self._latencies_ms = 0, 0, list[float]()
+        self._reported_s = time.monotonic()
+        self._counted_s = self._reported_s + START_GRACE_S
+
+    def count(self, stamp_ns: int, now_ns: int | None = None) -> None:
+        now_ns = self._node.get_clock().now().nanoseconds if now_ns is None else now_ns
+        self._latencies_ms.append((now_ns - stamp_ns) / 1e6)
+        self._counted_s = time.monotonic()
+
+    def newly_dropped(self, total: int) -> int:
+        """Return how many of `total` have come since the last report."""
+        return total - self._dropped
+
+    def silence(self, topic: str) -> str:
+        """Name the topic, if nothing has been counted for too long."""
+        is_silent = time.monotonic() - self._counted_s > self._node.rig.silence_s
+        return f"nothing arrives on {self._node.resolve_topic_name(topic)}" * is_silent
 
     def status(self) -> DiagnosticStatus:
-        stage, runner, now_s = self._stage, self._stage.runner, time.monotonic()
-        rate_hz = (runner.processed - self._reported_frames) / (now_s - self._reported_s)
-        self._reported_s, self._reported_frames = now_s, runner.processed
+        latencies_ms, self._latencies_ms = self._latencies_ms, []
+        since_s, self._reported_s = self._reported_s, time.monotonic()
+        self._frames += len(latencies_ms)
+        latency_ms = max(latencies_ms, default=float("inf"))
+        verdict = self._verdict()
+        self._dropped = verdict.dropped
         values = {
-            "rate_hz": f"{rate_hz:.1f}",
-            "processing_ms": f"{1000 * stage.busy_s:.1f}",
-            "frames": runner.processed,
-            "dropped": runner.pairing.dropped,
+            "rate_hz": f"{len(latencies_ms) / (self._reported_s - since_s):.1f}",
+            "latency_ms": f"{latency_ms:.1f}" if abs(latency_ms) < MAX_LATENCY_MS else "unknown",
+            "frames": self._frames,
+            "dropped": verdict.dropped,
+            **verdict.values,
         }
-        level, message = self._verdict()
+        level, message = DiagnosticStatus.OK, "OK"
+        if any(verdict.errors):
+            level, message = DiagnosticStatus.ERROR, "; ".join(filter(None, verdict.errors))
+        elif any(verdict.warnings):
+            level, message = DiagnosticStatus.WARN, "; ".join(filter(None, verdict.warnings))
         return DiagnosticStatus(
             level=level,
-            name=f"{self._node.get_fully_qualified_name()}: {runner.stage.name}",
+            name=self._name,
             message=message,
-            hardware_id=self._node.rig.primary,
+            hardware_id=self._hardware,
             values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
         )
 
-    def _verdict(self) -> tuple[bytes, str]:
-        stage, runner, node = self._stage, self._stage.runner, self._node
-        errors = [fault for topic, fault in node.unreadable.items() if runner.reads(topic)]
-        if stage.fault:
-            errors.append(stage.fault)
-        if stage.is_starved and not errors:
-            silent = node.resolve_topic_name(node.ros_name(runner.stage.lead))
-            cause = "the stamps do not advance" if stage.stamps_are_stuck else "no frames arrive"
-            errors.append(f"{cause} on {silent}")
-            # One silent camera starves every later stage; the log names only the cause.
-            if runner.stage.lead in node.inputs:
-                runner.warn_once("silence", errors[0])
-        if errors:
-            return DiagnosticStatus.ERROR, "; ".join(errors)
-        clock_faults = stage.clock_faults()
-        for topic, fault in clock_faults.items():
-            runner.warn_once(topic, fault)
-        warnings = list(clock_faults.values())
-        for item in stage.last_outputs.values():
-            if isinstance(item, Hypothesis) and not item.alive:
-                warnings.append(f"abstains: {item.blind_reason}")
-            elif isinstance(item, Detections | Tracks) and item.blind:
-                warnings.append("blind: the frame could not be judged")
-        return (
-            (DiagnosticStatus.WARN, "; ".join(warnings))
-            if warnings
-            else (DiagnosticStatus.OK, "OK")
-        )
+
+def report_regularly(
+    node: RigNode, parts: Sequence[Health], afterwards: Callable[[], None] = lambda: None
+) -> None:
+    publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+
+    def report() -> None:
+        message = DiagnosticArray(status=[part.status() for part in parts])
+        message.header.stamp = node.get_clock().now().to_msg()
+        publisher.publish(message)
+        afterwards()
+
+    # Silence is a matter of wall time, also when /clock stops with the cameras.
+    node.create_timer(REPORT_PERIOD_S, report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def stage_verdict(node: RigNode, stage: LiveStage, intake: Intake) -> Verdict:
+    runner = stage.runner
+    errors = [fault for topic, fault in node.unreadable.items() if runner.reads(topic)]
+    if stage.fault:
+        errors.append(stage.fault)
+    if stage.is_starved and not errors:
+        silent = node.resolve_topic_name(node.ros_name(runner.stage.lead))
+        cause = "the stamps do not advance" if stage.stamps_are_stuck else "no frames arrive"
+        errors.append(f"{cause} on {silent}")
+        # One silent camera starves every later stage; the log names only the cause.
+        if runner.stage.lead in node.inputs:
+            runner.warn_once("silence", errors[0])
+    clock_faults = stage.clock_faults()
+    for topic, fault in clock_faults.items():
+        runner.warn_once(topic, fault)
+    warnings = [*clock_faults.values(), intake.doubt(runner.stage.lead)]
+    for item in stage.last_outputs.values():
+        if isinstance(item, Hypothesis) and not item.alive:
+            warnings.append(f"abstains: {item.blind_reason}")
+        elif isinstance(item, Detections | Tracks) and item.blind:
+            warnings.append("blind: the frame could not be judged")
+    values = {"processing_ms": f"{1000 * stage.busy_s:.1f}"}
+    return Verdict(errors, warnings, runner.pairing.dropped, values)

@@ -10,6 +10,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 from launch import LaunchDescription
 from polar_vehicle_detection.pipeline.processes import REPLAY, Options, plan_processes
 from polar_vehicle_detection.pipeline.recording import split_sources
+from polar_vehicle_detection.pipeline.supervisor import STOP_PATIENCE_S
 from polar_vehicle_detection.pipeline.transport import transport_environment
 
 RESPAWN_DELAY_S = 1.0
@@ -30,6 +31,7 @@ def describe_launch(default_rig: Path | None, platform: str = "", replay: bool =
         _switch("use_sim_time", replay, "Take the time from /clock."),
         _switch("rviz", False, "Start rviz."),
         _switch("single_process", False, "Run all stages in one process."),
+        _switch("vision_msgs", False, "Also publish the tracks as vision_msgs."),
         DeclareLaunchArgument("out", default_value="", description="A new folder for results."),
     ]
     if replay:
@@ -44,7 +46,8 @@ def describe_launch(default_rig: Path | None, platform: str = "", replay: bool =
 
 def _nodes(context: Any, platform: str, replay: bool) -> list[Any]:
     given = context.launch_configurations
-    switches = ["use_sim_time", "rviz", "single_process"] + ["loop", "lockstep"] * replay
+    switches = ["use_sim_time", "rviz", "single_process", "vision_msgs"]
+    switches += ["loop", "lockstep"] * replay
     chosen: dict[str, Any] = {name: given[name].lower() == "true" for name in switches}
     if replay:
         chosen |= {"sources": tuple(split_sources(given["input"])), "rate": float(given["rate"])}
@@ -64,8 +67,10 @@ def _nodes(context: Any, platform: str, replay: bool) -> list[Any]:
             arguments=process.arguments,
             additional_env=transport_environment(),
             output="screen",
-            respawn=process.is_stage,
+            respawn=process.restarts,
             respawn_delay=RESPAWN_DELAY_S,
+            # The default of 5 s can cut a recorder short while it writes its report.
+            sigterm_timeout=str(STOP_PATIENCE_S),
             on_exit=Shutdown() if process.name == REPLAY and not options.rviz else None,
         )
         for process in plan_processes(options)

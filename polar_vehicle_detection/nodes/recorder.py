@@ -1,12 +1,14 @@
 """The node that saves a live run as the same files as `pvd run`."""
 
 import threading
+from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.frame_index import FrameIndex
@@ -14,6 +16,7 @@ from polar_vehicle_detection.pipeline.run_folder import RunFolder, recorded_topi
 from polar_vehicle_detection.stamped import NS_PER_S
 
 QUEUE_DEPTH = 50
+MAX_HELD_RESULTS = 100
 
 
 class RecorderNode(RigNode):
@@ -28,24 +31,55 @@ class RecorderNode(RigNode):
         self._offset_ns = round(self.rig.cameras[self.rig.primary].time_offset_s * NS_PER_S)
         self._folder = RunFolder(claim_output(Path(out), overwrite), self.rig, self._index, title)
         self._files: ExitStack | None = None
+        self._held: deque[tuple[str, Any]] = deque()
+        self._newest_frame_ns = 0
+        self._answered, self._unanswered = -1, 0
+        self._health = Health(self, name, self._verdict)
+        report_regularly(self, [self._health])
         self.read(topics.raw(self.rig.primary), self._on_frame, QUEUE_DEPTH)
         for topic in recorded_topics(self.rig):
             if topic != topics.MARKERS:
                 self.read(topic, self._on_result, QUEUE_DEPTH)
 
     def close(self) -> None:
+        while self._held:
+            self._write(*self._held.popleft())
         if self._files:
             self._files.close()
 
     def _on_frame(self, _: str, frame: Any) -> None:
-        self._index.add(frame.stamp_ns + self._offset_ns)
+        self._newest_frame_ns = self._index.add(frame.stamp_ns + self._offset_ns).stamp_ns
+        self._write_due()
 
     def _on_result(self, topic: str, item: Any) -> None:
         # Tracks that only report silence are of no frame.
         if topic == topics.TRACKS and item.blind and item.stamp_ns not in self._index:
             return
+        self._held.append((topic, item))
+        self._write_due()
+
+    def _write_due(self) -> None:
+        """Each topic has its own queue, so when these fill, a result can overtake its frame."""
+        while self._held:
+            stamp_ns = self._held[0][1].stamp_ns
+            is_early = stamp_ns not in self._index and stamp_ns > self._newest_frame_ns
+            if is_early and len(self._held) <= MAX_HELD_RESULTS:
+                return
+            self._write(*self._held.popleft())
+
+    def _write(self, topic: str, item: Any) -> None:
         # Until a frame is answered, an earlier result stays as it is.
         if self._files is None:
             self._files = ExitStack()
             self._files.enter_context(self._folder)
         self._folder.write(topic, item)
+        if topic == topics.TRACKS:
+            number = self._index.find(item.stamp_ns).number
+            self._unanswered += max(number - self._answered - 1, 0)
+            self._answered = number
+            self._health.count(item.stamp_ns)
+
+    def _verdict(self) -> Verdict:
+        newly = self._health.newly_dropped(self._unanswered)
+        warnings = [f"{newly} frames got no tracks, and are saved as blind"] if newly else []
+        return Verdict([self._health.silence(topics.TRACKS)], warnings, self._unanswered)

@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
@@ -56,11 +57,19 @@ class ReplayNode(RigNode):
         }
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None
         self._follow_answers()
+        self._health = Health(self, name, self._verdict)
+        self._waiting, self._unreadable, self._fell_behind = "", 0, False
+        report_regularly(self, [self._health])
         self._player = threading.Thread(target=self._play, daemon=True)
         self._player.start()
 
     def close(self) -> None:
         self._player.join()
+
+    def _verdict(self) -> Verdict:
+        fell_behind, self._fell_behind = self._fell_behind and not self.lockstep, False
+        warnings = [self._waiting, "it cannot read the frames as fast as `rate` asks" * fell_behind]
+        return Verdict(warnings=warnings, dropped=self._unreadable)
 
     def _follow_answers(self) -> None:
         """A frame is done when the last stages to read its camera answer with its stamp."""
@@ -95,6 +104,7 @@ class ReplayNode(RigNode):
             absent = [f"publishes {t}" for t in outputs if not self.count_publishers(resolve(t))]
             if self._wait_for_recorder and not self.count_subscribers(resolve(topics.OVERLAY)):
                 absent.append(f"reads {topics.OVERLAY}")
+            self._waiting = f"waiting until a node {absent[0]}" if absent else ""
             return absent
 
         if not self._wait(lambda: not missing(), START_PATIENCE_S, poll_s=0.1):
@@ -116,6 +126,7 @@ class ReplayNode(RigNode):
                     step_s = max(time_ns - now_ns, 0) / NS_PER_S / self._rate
                     now_ns, interval_s = time_ns, step_s or interval_s
                     # After a delay, go on from the present: a burst would only be dropped.
+                    self._fell_behind |= 0 < step_s < time.monotonic() - due_s - step_s
                     due_s = max(due_s + step_s, time.monotonic() - step_s / 2)
                     self.finished.wait(due_s - time.monotonic())
                     if self._clock_publisher and now_ns >= 0:
@@ -126,13 +137,17 @@ class ReplayNode(RigNode):
                 if self.finished.is_set():
                     return False
                 self._publish(topic, item, time_ns)
-                progress.update(topic == primary)
+                if topic == primary:
+                    progress.update()
+                    # The stamps are the recording's, so its latency is how late it plays a frame.
+                    self._health.count(round(due_s * NS_PER_S), time.monotonic_ns())
         self._await_answers(primary)
         return not self.finished.wait(interval_s)
 
     def _publish(self, topic: str, item: Any, time_ns: int) -> None:
         if isinstance(item, Frame):
             if not item.pixels.size:
+                self._unreadable += 1
                 return
             if topic in self._lenses:
                 self._publish_lens(*self._lenses[topic], item)
@@ -143,7 +158,7 @@ class ReplayNode(RigNode):
         settings = self.rig.cameras[camera]
         lens = from_files.intrinsics
         if lens is None or lens.size is None:
-            size = (frame.size[0], frame.size[1] - sum(settings.cut_rows))
+            size = (frame.size[0], frame.size[1] - sum(settings.rows_left_to_cut))
             lens = camera_for_frame(settings, from_files, None, size).intrinsics
         self._writers[topics.camera_info(camera)].write(Calibration(frame.stamp_ns, lens))
 

@@ -1,13 +1,11 @@
 """The node that runs one stage, or all of them in one process."""
 
 import threading
+from functools import partial
 from typing import Any
 
-from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.clock import Clock, ClockType
-
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.nodes.diagnostics import StageHealth
+from polar_vehicle_detection.nodes.diagnostics import Health, report_regularly, stage_verdict
 from polar_vehicle_detection.nodes.parameters import declare_settings, follow_changes
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
@@ -17,8 +15,6 @@ from polar_vehicle_detection.pipeline.live import LiveStage
 from polar_vehicle_detection.pipeline.processes import ALL_STAGES
 from polar_vehicle_detection.pipeline.runner import Runner
 from polar_vehicle_detection.stamped import Tracks
-
-REPORT_PERIOD_S = 1.0
 
 
 class StageNode(RigNode):
@@ -40,7 +36,11 @@ class StageNode(RigNode):
         self._stages = [
             LiveStage(r, self.rig.silence_s, self._is_read, self._emit) for r in runners
         ]
-        self._health = [StageHealth(self, stage) for stage in self._stages]
+        health = []
+        for stage in self._stages:
+            verdict = partial(stage_verdict, self, stage, self._intake)
+            health.append(Health(self, stage.runner.stage.name, verdict))
+            stage.on_done = health[-1].count
         outputs = {topic: frame for r in runners for topic, frame in r.stage.outputs.items()}
         # Companions first, so that what arrives together is there when the lead is.
         read = [topic for r in runners for topic in r.stage.companions]
@@ -49,11 +49,7 @@ class StageNode(RigNode):
                 self.read(topic, self._deliver)
         # Publishers last: the replay node takes them as the sign that this node is ready.
         self._writers = {topic: self.writer(topic, frame) for topic, frame in outputs.items()}
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        # Silence is a matter of wall time, also when /clock stops with the cameras.
-        self.create_timer(
-            REPORT_PERIOD_S, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        report_regularly(self, health, self._tell_blindness)
 
     def close(self) -> None:
         for stage in self._stages:
@@ -72,10 +68,7 @@ class StageNode(RigNode):
                 if stage.runner.reads(topic):
                     stage.push(topic, item)
 
-    def _report(self) -> None:
-        report = DiagnosticArray(status=[health.status() for health in self._health])
-        report.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(report)
+    def _tell_blindness(self) -> None:
         for stage in self._stages:
             if topics.TRACKS in stage.runner.stage.outputs and (stage.is_starved or stage.fault):
                 # Those who read the tracks must not take silence for an empty road.

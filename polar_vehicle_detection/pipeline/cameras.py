@@ -1,19 +1,23 @@
 """A camera's section of the rig file, and the geometry that it gives."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Camera, Intrinsics, Mount
+from polar_vehicle_detection.geometry.framing import Framing
 from polar_vehicle_detection.io.camera_file import read_intrinsics
 from polar_vehicle_detection.io.images import read_image
+from polar_vehicle_detection.io.live_camera import DriverSettings
+from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
+from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import Layout
 from polar_vehicle_detection.polarimetry.settings import Format
-from polar_vehicle_detection.settings import ExistingFile, Settings
+from polar_vehicle_detection.settings import ANY_CASE, ExistingFile, Settings
 
-ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 TopicName = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
 Rows = Annotated[int, Field(ge=0)]
 
@@ -26,6 +30,11 @@ class CameraSettings(Settings):
         None,
         description="Its Image topic, or a CompressedImage topic that ends in `/compressed`. "
         "The default is `<camera>/image_raw`. `camera_info` is read from beside it.",
+    )
+    driver: DriverSettings | None = Field(
+        None,
+        description="Read the camera with the package's own driver. `layout`, the lens and "
+        "`calibration` then describe the whole sensor, before its crop, flip and rotation.",
     )
     layout: Layout | None = Field(
         None, description="A polarimeter's analyser angles in the 2x2 cell, row by row."
@@ -80,13 +89,65 @@ class CameraSettings(Settings):
             raise ValueError("`layout`, `format` and `calibration` are for `kind: polarimeter`")
         if (self.focal_length_mm is None) != (self.sensor_width_mm is None):
             raise ValueError("give `focal_length_mm` and `sensor_width_mm` together")
+        if self.driver and self.format != "mosaic":
+            raise ValueError("the `driver` reads a polarimeter's mosaic, and no other `format`")
+        region = self.framing.region
+        if region and self.kind == "polarimeter" and (region[2] % 2 or region[3] % 2):
+            raise ValueError("a mosaic's `region` needs an even width and height")
         return self
+
+    @property
+    def framing(self) -> Framing:
+        return self.driver.framing if self.driver else Framing()
+
+    @property
+    def rows_left_to_cut(self) -> tuple[int, int]:
+        """The driver cuts them itself, before it turns the picture."""
+        return (0, 0) if self.driver else self.cut_rows
 
 
 def load_camera(settings: CameraSettings) -> Camera:
     """Return the geometry that the rig's files give."""
     lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
-    return Camera(lens, settings.mount)
+    return Camera(settings.framing.lens(lens) if lens else None, settings.mount)
+
+
+def load_polarimeter(
+    settings: CameraSettings,
+) -> tuple[tuple[int, ...] | None, PolarimeterCalibration | None]:
+    """Return the layout and the calibration of the frames, which the driver may have turned."""
+    framing, path = settings.framing, settings.calibration
+    whole = read_polarimeter_calibration(path) if path else None
+
+    def framed(layout: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(framing.angles_deg(layout).tolist())
+
+    calibration = whole and replace(
+        whole,
+        gain=framing.picture(whole.gain),
+        offset=framing.picture(whole.offset),
+        bad=framing.picture(whole.bad),
+        layout=framed(whole.layout),
+        angles_deg=framing.angles_deg(whole.angles_deg),
+        modulation=framing.cell(whole.modulation),
+    )
+    layout = settings.layout or (whole.layout if whole else None)
+    return framed(layout) if layout else None, calibration
+
+
+def sensor_lens(settings: CameraSettings, size: tuple[int, int]) -> Intrinsics | None:
+    """Return the lens of a sensor of `size`, before any crop, flip or rotation."""
+    lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
+    return lens.for_frame(size) if lens else _from_focal_length(settings, size, size[0])
+
+
+def _from_focal_length(
+    settings: CameraSettings, size: tuple[int, int], sensor_width_px: int
+) -> Intrinsics | None:
+    if not (settings.focal_length_mm and settings.sensor_width_mm):
+        return None
+    focal_px = sensor_width_px * settings.focal_length_mm / settings.sensor_width_mm
+    return Intrinsics(size, focal_px, focal_px, (size[0] - 1) / 2, (size[1] - 1) / 2)
 
 
 def camera_for_frame(
@@ -97,9 +158,9 @@ def camera_for_frame(
 ) -> Camera:
     """Take the lens from the rig's file, else from CameraInfo, else from its focal length."""
     lens = from_files.intrinsics or (calibration.intrinsics if calibration else None)
-    if lens is None and settings.focal_length_mm and settings.sensor_width_mm:
-        focal_px = size[0] * settings.focal_length_mm / settings.sensor_width_mm
-        lens = Intrinsics(size, focal_px, focal_px, (size[0] - 1) / 2, (size[1] - 1) / 2)
+    # A cropped frame does not tell the sensor's size; the driver's CameraInfo allows for it.
+    if lens is None and settings.framing.region is None:
+        lens = _from_focal_length(settings, size, size[settings.framing.quarter_turns % 2])
     return Camera(lens.for_frame(size) if lens else None, settings.mount)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.doubts import Doubts
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
@@ -30,7 +31,7 @@ class FrameCheck:
     def admit(self, frame: Frame) -> Frame | None:
         """Return None for a bad frame that comes before any frame size is known."""
         stamp_ns = frame.stamp_ns + round(self._camera.time_offset_s * NS_PER_S)
-        top, bottom = self._camera.cut_rows
+        top, bottom = self._camera.rows_left_to_cut
         pixels = frame.pixels[top : len(frame.pixels) - bottom]
         if min(pixels.shape[:2]) < MIN_SIDE_PX:
             fault = "the frame is unreadable"
@@ -88,15 +89,26 @@ class Intake:
             topics.picture(rig, name): FrameCheck(CameraSettings(kind="thermal"))
             for name in rig.cameras
         } | {topics.raw(name): FrameCheck(camera) for name, camera in rig.cameras.items()}
-        self._raw_topics = set(map(topics.raw, rig.cameras))
+        self._doubts = {topics.raw(name): Doubts(camera) for name, camera in rig.cameras.items()}
         self._logged: set[tuple[str, str]] = set()
 
     def admit(self, topic: str, item: Any) -> Any:
         if topic not in self._checks:
             return item
         frame = self._checks[topic].admit(item)
-        fault = frame.fault if frame else ""
-        if fault and topic in self._raw_topics and (topic, fault) not in self._logged:
-            self._logged.add((topic, fault))
-            logger.warning("%s: %s; such frames count as blind", topic, fault)
+        if frame and topic in self._doubts:
+            if frame.fault:
+                self._log_once(topic, f"{frame.fault}; such frames count as blind")
+            else:
+                self._doubts[topic].watch(frame, item.pixels)
+                self._log_once(topic, self.doubt(topic))
         return frame
+
+    def doubt(self, topic: str) -> str:
+        """Return why a camera's frames seem not to be what the rig says, if they do."""
+        return self._doubts[topic].doubt if topic in self._doubts else ""
+
+    def _log_once(self, topic: str, message: str) -> None:
+        if message and (topic, message) not in self._logged:
+            self._logged.add((topic, message))
+            logger.warning("%s: %s", topic, message)

@@ -32,6 +32,7 @@ class LiveStage:
         self.last_outputs: dict[str, Any] = {}
         self.last_stamp_ns = 0
         self.stamps_are_stuck = False
+        self.on_done: Callable[[int], None] = lambda stamp_ns: None
         self._silence_s, self._is_read, self._emit = silence_s, is_read, emit
         self._heard_s = time.monotonic() + START_GRACE_S
         self._changed = threading.Condition()
@@ -69,6 +70,7 @@ class LiveStage:
                 for topic, item in self.last_outputs.items():
                     self._emit(topic, item)
                 self.fault = ""
+                self.on_done(pair.lead.stamp_ns)
             except InputError as error:
                 self.fault = str(error)
                 self.runner.warn_once(self.fault, f"{error}; such frames are skipped")

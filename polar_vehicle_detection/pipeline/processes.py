@@ -1,5 +1,6 @@
 """Which processes a rig needs. The launch files and `pvd live` both start what this returns."""
 
+import importlib.util
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
@@ -16,7 +18,7 @@ from polar_vehicle_detection.pipeline.run_folder import check_replaceable
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
 
 ALL_STAGES = "pipeline"
-REPLAY, RECORDER = "replay", "recorder"
+DRIVER, REPLAY, RECORDER, VISION = "driver", "replay", "recorder", "vision"
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Options:
     use_sim_time: bool = False
     rviz: bool = False
     single_process: bool = False
+    vision_msgs: bool = False
     out: Path | None = None
     overwrite: bool = False
     sources: tuple[str, ...] = ()  # what to replay; none for live cameras
@@ -41,7 +44,7 @@ class Process:
     name: str
     parameters: dict[str, Any] = field(default_factory=dict)
     arguments: tuple[str, ...] = ()
-    is_stage: bool = False  # and so can be restarted if it dies
+    restarts: bool = False  # if it dies
 
 
 def plan_processes(options: Options) -> list[Process]:
@@ -54,7 +57,10 @@ def plan_processes(options: Options) -> list[Process]:
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
     shared["lockstep"] = options.lockstep and bool(options.sources)
     names = [ALL_STAGES] if options.single_process else [stage.name for stage in stages(rig)]
-    processes = [Process(PACKAGE, name, name, shared, is_stage=True) for name in names]
+    processes = [Process(PACKAGE, name, name, shared, restarts=True) for name in names]
+    if options.vision_msgs:
+        check_vision_msgs()
+        processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
     if options.out:
         out = claim_output(options.out, options.overwrite).absolute()
         check_replaceable(out, recordings)
@@ -64,12 +70,29 @@ def plan_processes(options: Options) -> list[Process]:
         processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
+    elif not options.use_sim_time:  # Simulated time means that a bag is played.
+        processes += _drivers(rig, shared)
     if rig.publish_tf:
         processes += _camera_frames(rig)
     if options.rviz:
         view = ("-d", str(CONFIG / "tracks.rviz"), "-f", rig.base_frame)
         processes.append(Process("rviz2", "rviz2", "rviz", clock, view))
     return processes
+
+
+def check_vision_msgs() -> None:
+    if importlib.util.find_spec("vision_msgs") is None:
+        raise InputError("vision_msgs is not installed: `apt install ros-$ROS_DISTRO-vision-msgs`")
+
+
+def _drivers(rig: Rig, shared: dict[str, Any]) -> list[Process]:
+    drivers = []
+    for name, camera in rig.cameras.items():
+        if camera.driver:
+            Driver(camera, rig.silence_s)
+            parameters = shared | {"camera": name}
+            drivers.append(Process(PACKAGE, DRIVER, f"{name}_driver", parameters, restarts=True))
+    return drivers
 
 
 def _playing(options: Options) -> dict[str, Any]:

@@ -38,12 +38,16 @@ tracker:
 def allowed_values(field: FieldInfo) -> str:
     if get_origin(field.annotation) is Literal:
         return ", ".join(map(str, get_args(field.annotation)))
-    return ", ".join(
-        f"{words} {getattr(constraint, bound):g}"
+    return ", ".join(f"{BOUNDS[bound]} {value:g}" for bound, value in bounds(field).items())
+
+
+def bounds(field: FieldInfo) -> dict[str, float]:
+    return {
+        bound: getattr(constraint, bound)
         for constraint in field.metadata
-        for bound, words in BOUNDS.items()
+        for bound in BOUNDS
         if hasattr(constraint, bound)
-    )
+    }
 
 
 def reference_page() -> str:

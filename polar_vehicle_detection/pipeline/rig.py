@@ -14,12 +14,12 @@ from polar_vehicle_detection.hypotheses.motion import MotionSettings
 from polar_vehicle_detection.hypotheses.polar import PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalSettings
 from polar_vehicle_detection.io.yaml_file import read_yaml
-from polar_vehicle_detection.pipeline.cameras import ANY_CASE, CameraSettings, TopicName
+from polar_vehicle_detection.pipeline.cameras import CameraSettings, TopicName
 from polar_vehicle_detection.pipeline.validation import validated
 from polar_vehicle_detection.polarimetry.stage import StokesSettings
 from polar_vehicle_detection.recognition.stage import RecognitionSettings
 from polar_vehicle_detection.resources import CONFIG
-from polar_vehicle_detection.settings import Settings
+from polar_vehicle_detection.settings import ANY_CASE, Settings
 from polar_vehicle_detection.tracking.tracker import TrackerSettings
 
 PUBLISHED_METHODS = ("thesis", "paper")

@@ -17,10 +17,14 @@ from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.registration import register
 from polar_vehicle_detection.hypotheses.fusion import Fusion
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
-from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
 from polar_vehicle_detection.io.registration_file import read_registration
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera, load_ignored
+from polar_vehicle_detection.pipeline.cameras import (
+    camera_for_frame,
+    load_camera,
+    load_ignored,
+    load_polarimeter,
+)
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry import pictures
@@ -80,9 +84,7 @@ class View:
 class StokesStep:
     def __init__(self, rig: Rig, camera: str) -> None:
         settings = rig.cameras[camera]
-        path = settings.calibration
-        calibration = read_polarimeter_calibration(path) if path else None
-        self._stage = StokesStage(rig.stokes, settings.layout, calibration, settings.format)
+        self._stage = StokesStage(rig.stokes, *load_polarimeter(settings), settings.format)
         self._camera = camera
 
     def __call__(self, frame: Frame, _: Companions) -> Outputs:

@@ -99,7 +99,7 @@ class Supervisor:
             if child is None or child.poll() is None:
                 continue
             # A node that ends by itself has finished, or is set up wrongly and would fail again.
-            if not (process.is_stage and -child.returncode in FATAL_SIGNALS):
+            if not (process.restarts and -child.returncode in FATAL_SIGNALS):
                 return False
             logger.warning("the %s node died, and is started again", process.name)
             self._start(process)

@@ -16,9 +16,8 @@ from polar_vehicle_detection.io.frames import open_frames
 from polar_vehicle_detection.io.images import IMAGE_SUFFIXES, read_image
 from polar_vehicle_detection.io.labels import read_coco, read_labels
 from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
-from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
 from polar_vehicle_detection.io.type_names import vehicle_type
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.cameras import CameraSettings, load_polarimeter
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.validation import validated
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
@@ -111,8 +110,7 @@ def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings
         raise InputError("the picture is unreadable or too small")
     if camera.kind != "polarimeter":
         return Planes(frame.pixels)
-    calibration = read_polarimeter_calibration(camera.calibration) if camera.calibration else None
-    stage = StokesStage(stokes, camera.layout, calibration, camera.format, warm_up=False)
+    stage = StokesStage(stokes, *load_polarimeter(camera), camera.format, warm_up=False)
     return Planes.from_stokes(stage.process(frame))
 
 

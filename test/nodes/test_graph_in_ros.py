@@ -84,7 +84,7 @@ def test_anyones_driver_with_bad_frames_and_silences(peer, rig, thermal_frames, 
 
 
 def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig):
-    from rcl_interfaces.srv import GetParameters, SetParameters
+    from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
     from rclpy.parameter import Parameter
 
     peer.start(one for one in plan_processes(Options(rig)) if one.name == "tracker")
@@ -98,6 +98,9 @@ def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig):
     assert not set_range("far").successful
     kept = peer.call(GetParameters, "tracker/get_parameters", names=["max_range_m"])
     assert kept.values[0].integer_value == 50
+    described = peer.call(DescribeParameters, "tracker/describe_parameters", names=["max_range_m"])
+    (descriptor,) = described.descriptors
+    assert descriptor.description and descriptor.floating_point_range[0].from_value == 0
 
 
 def test_replay_loops_with_its_own_stamps_a_lens_and_a_clock(peer, rig, thermal_frames, tmp_path):

@@ -49,7 +49,7 @@ def test_faults_are_found_before_any_node_starts(tmp_path):
 def test_colcon_installs_a_program_for_every_node():
     cmake = (Path(__file__).parents[2] / "CMakeLists.txt").read_text()
     installed = re.search(r"foreach\(node (.*?)\)", cmake, re.DOTALL)[1].split()
-    assert set(installed) == {*STAGE_SECTIONS, "pipeline", "replay", "recorder"}
+    assert set(installed) == {*STAGE_SECTIONS, "pipeline", "driver", "replay", "recorder", "vision"}
 
 
 @pytest.mark.parametrize("variable", PROFILE_VARIABLES)

@@ -1,0 +1,52 @@
+"""The node that publishes a live camera's frames."""
+
+import threading
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
+from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.driver import Driver
+
+# A camera that has hung must not hold up the exit.
+STOP_PATIENCE_S = 3.0
+
+
+class DriverNode(RigNode):
+    def __init__(self, name: str, finished: threading.Event) -> None:
+        super().__init__(name, finished)
+        camera = self.fixed_parameter("camera", self.rig.primary, "Which of the rig's cameras.")
+        if camera not in self.rig.cameras or self.rig.cameras[camera].driver is None:
+            raise InputError(f"the rig has no camera `{camera}` with a `driver` section")
+        self._driver = Driver(self.rig.cameras[camera], self.rig.silence_s)
+        self._images, self._lenses = (
+            self.writer(topic(camera), self.rig.optical_frame(camera))
+            for topic in (topics.raw, topics.camera_info)
+        )
+        self._health = Health(self, "driver", self._verdict, self._driver.settings.device)
+        report_regularly(self, [self._health])
+        self._reader = threading.Thread(target=self._publish, daemon=True)
+        self._reader.start()
+
+    def close(self) -> None:
+        self._reader.join(STOP_PATIENCE_S)
+
+    def _publish(self) -> None:
+        try:
+            for frame in self._driver.frames(self.finished):
+                self._lenses.write(Calibration(frame.stamp_ns, self._driver.lens))
+                self._images.write(frame)
+                self._health.count(frame.stamp_ns)
+        except Exception as error:  # It is raised again by the main thread.
+            self.failure = error
+        self.finished.set()
+
+    def _verdict(self) -> Verdict:
+        driver = self._driver
+        newly_lost = self._health.newly_dropped(driver.lost)
+        warnings = [f"{newly_lost} frames were lost"] if newly_lost else []
+        if not (driver.connections or driver.fault):
+            warnings.append("connecting")
+        values = {"connections": driver.connections, "pixel_format": driver.pixel_format}
+        return Verdict([driver.fault], warnings, driver.lost, values)
