@@ -112,7 +112,7 @@ def read_table(
     path = Path(path)
     text = read_text(path, MAX_TABLE_BYTES)
     if "\0" in text.rstrip("\0"):
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
+        raise InputError(f"{path} holds NUL bytes, so is not UTF-8 text; save it as UTF-8")
     lines = text.rstrip("\0\x1a").split("\n")
     layouts = [columns] if headerless is None else headerless
     try:

@@ -41,6 +41,7 @@ _Loader.yaml_constructors[OPENCV_MATRIX] = _Loader.construct_yaml_map
 def read_yaml(path: Path) -> dict[Any, Any]:
     """Return the mapping that a YAML file holds. OpenCV's dialect is read too."""
     text = re.sub(r"(?m)^%YAML:.*", "", read_text(Path(path), MAX_YAML_BYTES))
+    text = re.sub(r"(?<!\w)\xa0", " ", text)  # pasted from a web page
     try:
         _check_nesting(text)
         loader = _Loader(text)

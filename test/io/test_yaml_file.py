@@ -39,3 +39,8 @@ def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_yaml(tmp_path / "a.yaml")
+
+
+def test_spaces_pasted_from_a_web_page_are_spaces(tmp_path):
+    (tmp_path / "a.yaml").write_text("a:\n\xa0\xa0b:\xa0[1,\xa02]\nc: d\xa0e", encoding="utf-8")
+    assert read_yaml(tmp_path / "a.yaml") == {"a": {"b": [1, 2]}, "c": "d\xa0e"}
