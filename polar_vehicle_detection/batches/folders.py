@@ -1,7 +1,7 @@
 """Jobs that each fill a folder. A hidden file there says what is being made, and if it is whole."""
 
-import fcntl
 import logging
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -62,8 +62,10 @@ def fill_once(folder: Path, job: FolderJob, overwrite: bool) -> str:
     if not path.exists():
         claim_output(folder, overwrite).mkdir(exist_ok=True)
     with path.open("ab", buffering=0) as file:
-        # The worker of an interrupted command may still be at it.
-        fcntl.flock(file, fcntl.LOCK_EX)
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)  # An interrupted command's worker may still be at it.
         if not overwrite and (result := finished(folder, job)):
             return result
         key, is_filled = recipe_key(job.recipe), any(folder.glob("[!.]*"))

@@ -12,6 +12,7 @@ from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
 import cv2
+from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.resources import PACKAGE
@@ -75,6 +76,7 @@ class Workers:
         import dask
         from distributed import Client, LocalCluster
 
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures are told by name.
         with ExitStack() as stack:
             stack.enter_context(dask.config.set(DASK_SETTINGS))
             cluster = self.scheduler or stack.enter_context(
@@ -141,4 +143,5 @@ def _on_worker(job: Callable[[], Any], shares_terminal: bool) -> tuple[Any, list
         stack.callback(logging.getLogger(PACKAGE).removeHandler, log)
         if shares_terminal:  # where progress bars would overwrite each other
             stack.enter_context(redirect_stderr(io.StringIO()))
+            tqdm.set_lock(threading.RLock())  # Its own outlives a killed worker, with a warning.
         return _outcome(job), [record.getMessage() for record in log.buffer]

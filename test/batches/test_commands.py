@@ -29,7 +29,7 @@ def until(condition):
     deadline_s = time.monotonic() + 200
     while not condition():
         assert time.monotonic() < deadline_s
-        time.sleep(0.005)
+        time.sleep(0.05)
 
 
 @pytest.fixture
@@ -74,20 +74,25 @@ def test_a_cluster_gives_the_serial_results_and_a_killed_worker_loses_nothing(
 ):
     address, workers = cluster
     killed = []
+    # A pipe in place of a frame holds the worker in the middle of its recording.
+    Path("a/3.png").rename("real.png")
+    os.mkfifo("a/3.png")
 
     def kill_the_worker_of_a():
-        until(lambda: Path("out/a/tracks.csv").exists())
-        for worker in workers:
-            paths = [file.path for file in psutil.Process(worker.pid).open_files()]
-            if any(path.endswith("out/a/.progress") for path in paths):
-                worker.kill()
-                killed.append(worker)
+        with Path("a/3.png").open("wb"):
+            Path("real.png").replace("a/3.png")
+            for worker in workers:
+                paths = [file.path for file in psutil.Process(worker.pid).open_files()]
+                if any(path.endswith("out/a/tracks.csv") for path in paths):
+                    worker.kill()
+                    worker.wait()
+                    killed.append(worker)
 
-    killer = threading.Thread(target=kill_the_worker_of_a)
+    killer = threading.Thread(target=kill_the_worker_of_a, daemon=True)
     killer.start()
     options = ("--rig", "rig.yaml", "--scheduler", address, "--out", "out")
     code, printed = run_pvd("run", "a", "bad.mcap", "b", *options)
-    killer.join()
+    killer.join(10)
     assert len(killed) == 1
     assert code == 1 and "1 of 3 failed: bad." in printed
     for name in "ab":

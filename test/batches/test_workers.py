@@ -2,6 +2,7 @@ import logging
 import os
 import socket
 import sys
+from contextlib import suppress
 from functools import partial
 
 import psutil
@@ -13,13 +14,12 @@ from polar_vehicle_detection.errors import InputError
 
 
 def listening():
-    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    return {
-        connection.laddr
-        for process in processes
-        for connection in process.net_connections("tcp")
-        if connection.status == psutil.CONN_LISTEN
-    }
+    addresses = set()
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            sockets = process.net_connections("tcp")
+            addresses |= {one.laddr for one in sockets if one.status == psutil.CONN_LISTEN}
+    return addresses
 
 
 def test_a_local_cluster_is_on_loopback_and_outlives_its_workers(tmp_path, caplog):
@@ -40,7 +40,7 @@ def test_a_local_cluster_is_on_loopback_and_outlives_its_workers(tmp_path, caplo
     assert listening() <= before
     assert outcomes["good"] == 32
     assert isinstance(outcomes["bad"], ValueError)
-    assert outcomes["unlucky"] not in (os.getpid(), None) and isinstance(outcomes["unlucky"], int)
+    assert isinstance(outcomes["unlucky"], int) and outcomes["unlucky"] != os.getpid()
     assert "worker died" in str(outcomes["deadly"])
     assert "unlucky: a frame is blank" in caplog.text
 
