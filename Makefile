@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where the set-up links the messages' libraries.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: setup demo test
+.PHONY: setup demo test test-newest
 
 setup: .venv/ready
 
@@ -19,3 +19,10 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
 	$(BIN)/python -m pytest -n 2
+
+# All that needs no ROS, as `pip install` gives it: with the newest NumPy and OpenCV.
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/pip install --quiet . -r requirements/test.txt
+	.venv-newest/bin/pip install --quiet --no-deps -r requirements/no-deps.txt
+	env -u LD_LIBRARY_PATH -u PYTHONPATH .venv-newest/bin/pytest -n 2 --ignore test/nodes

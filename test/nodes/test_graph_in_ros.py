@@ -83,7 +83,7 @@ def test_anyones_driver_with_bad_frames_and_silences(peer, rig, thermal_frames, 
     assert "Traceback" not in printed
 
 
-def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig):
+def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig, capfd):
     from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
     from rclpy.parameter import Parameter
 
@@ -101,6 +101,10 @@ def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig):
     described = peer.call(DescribeParameters, "tracker/describe_parameters", names=["max_range_m"])
     (descriptor,) = described.descriptors
     assert descriptor.description and descriptor.floating_point_range[0].from_value == 0
+
+    peer.children[0].send_signal(signal.SIGINT)
+    assert peer.children[0].wait(30) == 0
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_replay_loops_with_its_own_stamps_a_lens_and_a_clock(peer, rig, thermal_frames, tmp_path):
