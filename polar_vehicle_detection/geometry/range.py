@@ -21,6 +21,8 @@ def undistorted_edges(boxes: np.ndarray, lens: Intrinsics) -> np.ndarray:
     """Return boxes on the plane z = 1, undistorting the middle of each edge."""
     # A box's pixel i spans i to i + 1, and a lens's is centred on i.
     boxes = boxes - 0.5
+    if not (lens.fisheye or any(lens.distortion)):
+        return (boxes - (lens.cx, lens.cy) * 2) / ((lens.fx, lens.fy) * 2)
     points = np.repeat((boxes[:, None, :2] + boxes[:, None, 2:]) / 2, 4, axis=1).reshape(-1, 8)
     points[:, [0, 3, 4, 7]] = boxes
     return lens.rays(points)[:, :2].reshape(-1, 8)[:, [0, 3, 4, 7]]

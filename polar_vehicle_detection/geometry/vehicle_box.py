@@ -9,7 +9,8 @@ optical frame's plane z = 1.
 import math
 
 import numpy as np
-from numba import njit
+
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 
 # Heights of the four outlines: the wheels', the body's two, and the roof's.
 LEVELS = (0.0, 0.15, 0.6, 1.0)
@@ -19,7 +20,7 @@ MIN_DEPTH = 0.1
 HEADINGS = 36
 
 
-@njit(cache=True)
+@exact_part
 def outline(
     vehicle: np.ndarray, roof: float, turn: np.ndarray, box: np.ndarray, slopes: np.ndarray
 ) -> None:
@@ -51,18 +52,7 @@ def outline(
                 slopes[edge, 5] = by_y * dx - by_x * dy
 
 
-@njit(cache=True)
-def outlines(
-    vehicles: np.ndarray, roofs: np.ndarray, turn: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (N, 4) boxes of (N, 6) vehicles, and their (N, 4, 6) derivatives."""
-    boxes, slopes = np.empty((len(vehicles), 4)), np.empty((len(vehicles), 4, 6))
-    for row in range(len(vehicles)):
-        outline(vehicles[row], roofs[row], turn, boxes[row], slopes[row])
-    return boxes, slopes
-
-
-@njit(cache=True)
+@exact_kernel
 def fit_headings(
     box: np.ndarray, length: float, width: float, roof: float, turn: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -70,8 +60,8 @@ def fit_headings(
 
     Return the (HEADINGS, 6) vehicles and the log of how much too wide each one's box is.
     """
-    vehicles, misfits = np.empty((HEADINGS, 6)), np.empty(HEADINGS)
-    fitted, slopes = np.empty(4), np.empty((4, 6))
+    vehicles, misfits = np.zeros((HEADINGS, 6)), np.zeros(HEADINGS)
+    fitted, slopes = np.zeros(4), np.zeros((4, 6))
     for row in range(HEADINGS):
         vehicle = vehicles[row]
         vehicle[3], vehicle[4], vehicle[5] = length, width, math.pi * (row / HEADINGS - 0.5)

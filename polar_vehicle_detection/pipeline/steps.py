@@ -39,7 +39,7 @@ from polar_vehicle_detection.stamped import (
     StokesFrame,
     Tracks,
 )
-from polar_vehicle_detection.tracking.tracker import Tracker
+from polar_vehicle_detection.tracking.tracker import Tracker, compile_kernels
 
 logger = logging.getLogger(__name__)
 
@@ -192,6 +192,7 @@ class TrackerStep:
     """Runs at the camera's rate. Detections may be of an earlier frame, from a slower stage."""
 
     def __init__(self, rig: Rig) -> None:
+        compile_kernels()
         self._tracker = Tracker(rig.tracker, rig.platform == "static")
         self._view = View(rig, rig.primary)
         self._picture_topic = topics.picture(rig, rig.primary)

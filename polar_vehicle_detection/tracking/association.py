@@ -1,9 +1,12 @@
 """Deciding which box belongs to which track."""
 
+import math
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from polar_vehicle_detection.tracking.box_filter import SHAPE_FROM_BOX, BoxFilter, sizes_of
+from polar_vehicle_detection.compiled.jit import exact_kernel
+from polar_vehicle_detection.tracking.box_filter import NOISE_SHARE, size_px
 
 TAIL_DEGREES = 4.0
 # A pair is made if its cost is under these. A weak box must fit better, as there are more of them.
@@ -14,23 +17,41 @@ MISSED_COST = 9.0
 MISSED_S = 0.2
 
 
-def costs(table: np.ndarray, boxes: np.ndarray, box_filter: BoxFilter) -> np.ndarray:
-    """Return the (tracks, boxes) negative log likelihoods, with lengths in box sizes.
+@exact_kernel
+def _excess_costs(
+    table: np.ndarray, shapes: np.ndarray, strong: np.ndarray, noise: float
+) -> np.ndarray:
+    """Return the (tracks, boxes) negative log likelihoods less their gates; at most zero.
 
     Unlike overlap, a likelihood finds a fast vehicle on its second frame and a hidden one where it
     comes out. Student's t forgives the one edge that jumps when a vehicle is partly hidden.
+    Lengths are in box sizes.
     """
-    expected, shapes = table["box_mean"][:, :, 0], boxes @ SHAPE_FROM_BOX
-    variance = table["box_covariance"][:, :, 0, 0] + box_filter.variance(expected)
-    surprise = (shapes - expected[:, None]) ** 2 / (TAIL_DEGREES * variance[:, None])
-    spread = 0.5 * np.log((variance / sizes_of(expected) ** 2).prod(axis=1))
-    spread -= MISSED_COST * np.expm1(-table["missed_s"] / MISSED_S)
-    return (TAIL_DEGREES + 1) / 2 * np.log((1 + surprise).prod(axis=2)) + spread[:, None]
+    excess, scale, power = np.zeros((len(table), len(shapes))), np.zeros(4), (TAIL_DEGREES + 1) / 2
+    for row in range(len(table)):
+        mean, covariance, volume = table[row]["box_mean"], table[row]["box_covariance"], 1.0
+        for k in range(4):
+            variance = covariance[k, 0, 0] + (noise * NOISE_SHARE[k] * size_px(mean, k)) ** 2
+            scale[k] = 1 / (TAIL_DEGREES * variance)
+            volume *= variance / size_px(mean, k) ** 2
+        spread = math.log(volume) / 2 - MISSED_COST * math.expm1(-table[row]["missed_s"] / MISSED_S)
+        hopeless = math.exp((STRONG_GATE - spread) / power)
+        for column in range(len(shapes)):
+            surprise = 1.0
+            for k in range(4):
+                error = shapes[column, k] - mean[k, 0]
+                surprise *= 1 + error * error * scale[k]
+            if surprise < hopeless:
+                gate = STRONG_GATE if strong[column] else WEAK_GATE
+                excess[row, column] = min(power * math.log(surprise) + spread - gate, 0.0)
+    return excess
 
 
-def assign(cost: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and columns of the pairs that together save most on their gates."""
-    excess = np.minimum(cost - np.where(strong, STRONG_GATE, WEAK_GATE), 0)
+def assign(
+    table: np.ndarray, shapes: np.ndarray, strong: np.ndarray, noise: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the tracks' rows and boxes' indices of the pairs that save most on their gates."""
+    excess = _excess_costs(table, shapes, strong, noise)
     rows, columns = linear_sum_assignment(excess)
     made = excess[rows, columns] < 0
     return rows[made], columns[made]

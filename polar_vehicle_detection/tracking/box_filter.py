@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from polar_vehicle_detection.tracking.kalman import constant_velocity, predict_each, update_each
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.tracking.step import Step
 
 FIELDS = [("box_mean", "f8", (4, 2)), ("box_covariance", "f8", (4, 2, 2))]
@@ -28,6 +28,7 @@ NOISE_LIMITS = (0.008, 0.15)
 NOISE_LEARNING_RATE = 0.02
 MEDIAN_SQUARE = 0.455  # of a standard normal variable
 MAX_GROWTH = 0.4
+_SIZE_COLUMNS = np.array([2, 3, 2, 3])
 
 
 def boxes_of(table: np.ndarray) -> np.ndarray:
@@ -36,7 +37,7 @@ def boxes_of(table: np.ndarray) -> np.ndarray:
 
 def sizes_of(shapes: np.ndarray) -> np.ndarray:
     """Return the size, in pixels, that sets the noise of each value of (N, 4) shapes."""
-    return shapes[:, [2, 3, 2, 3]] + SIZE_FLOOR_PX
+    return shapes.take(_SIZE_COLUMNS, axis=1) + SIZE_FLOOR_PX
 
 
 class BoxFilter:
@@ -46,66 +47,83 @@ class BoxFilter:
         self.noise = 0.03  # of a box's width or height, as a share of it
         self._shake = np.hypot(WANDER, SHAKE * (not static_platform))
 
-    def start(self, table: np.ndarray, rows: np.ndarray, boxes: np.ndarray) -> None:
-        shapes = boxes @ SHAPE_FROM_BOX
+    def start(self, table: np.ndarray, rows: np.ndarray, shapes: np.ndarray) -> None:
         table["box_mean"][rows, :, 0] = shapes
-        table["box_covariance"][rows, :, 0, 0] = self.variance(shapes)
+        table["box_covariance"][rows, :, 0, 0] = (self.noise * NOISE_SHARE * sizes_of(shapes)) ** 2
         table["box_covariance"][rows, :, 1, 1] = (FIRST_RATE * sizes_of(shapes)) ** 2
 
-    def variance(self, shapes: np.ndarray) -> np.ndarray:
-        return (self.noise * NOISE_SHARE * sizes_of(shapes)) ** 2
-
     def predict(self, table: np.ndarray, step: Step) -> None:
-        """Move the boxes on, in perspective.
+        _predict(table, step.interval_s, self._shake)
+        lens = step.camera.intrinsics
+        if step.motion is not None and lens is not None:
+            mount = step.camera.base_from_optical[:3, :3]
+            lens_values = np.array([lens.fx, lens.fy, lens.cx, lens.cy], float)
+            _turn_with_camera(table, mount.T @ step.motion[:3, :3] @ mount, lens_values)
 
-        At a constant velocity in space, a box whose height grows at the rate r moves by
-        v t / (1 - r t), and its rates grow by 1 / (1 - r t)^2.
-        """
-        mean, covariance, t = table["box_mean"], table["box_covariance"], step.interval_s
-        growth = np.minimum(t * mean[:, 3, 1] / mean[:, 3, 0], MAX_GROWTH)
-        gain = np.repeat(1 / (1 - growth), 4)
-        transition = np.zeros((len(gain), 2, 2))
-        transition[:, 0, 0], transition[:, 0, 1], transition[:, 1, 1] = 1, t * gain, gain**2
-        sizes = sizes_of(mean[:, :, 0])
-        noise = ((ACCELERATION * sizes) ** 2).reshape(-1, 1, 1) * constant_velocity(t)[1]
-        noise[:, 0, 0] += t * (self._shake * sizes).ravel() ** 2
-        x, p = predict_each(mean.reshape(-1, 2), covariance.reshape(-1, 2, 2), transition, noise)
-        mean[:], covariance[:] = x.reshape(-1, 4, 2), p.reshape(-1, 4, 2, 2)
-        np.maximum(mean[:, 2:, 0], 1.0, out=mean[:, 2:, 0])
-        _turn_with_camera(mean[:, :2, 0], step)
-
-    def update(self, table: np.ndarray, rows: np.ndarray, boxes: np.ndarray) -> None:
-        shapes = boxes @ SHAPE_FROM_BOX
-        mean, covariance = table["box_mean"][rows], table["box_covariance"][rows]
-        variance = self.variance(shapes)
-        observation = np.zeros((shapes.size, 1, 2))
-        observation[:, 0, 0] = 1
-        x, p = update_each(
-            mean.reshape(-1, 2),
-            covariance.reshape(-1, 2, 2),
-            shapes.reshape(-1, 1),
-            variance.reshape(-1, 1, 1),
-            observation,
-        )
-        table["box_mean"][rows] = x.reshape(-1, 4, 2)
-        table["box_covariance"][rows] = p.reshape(-1, 4, 2, 2)
-        surprise = (shapes - mean[:, :, 0]) ** 2 / (covariance[:, :, 0, 0] + variance)
-        self._learn_noise(surprise[:, 2:])
-
-    def _learn_noise(self, surprise: np.ndarray) -> None:
-        """Nudge the noise until half the innovations are over their expected median."""
-        excess = np.count_nonzero(surprise > MEDIAN_SQUARE) - surprise.size / 2
+    def update(self, table: np.ndarray, rows: np.ndarray, shapes: np.ndarray) -> None:
+        """Also nudge the noise, until half the innovations are over their expected median."""
+        excess = _update(table, rows, shapes, self.noise) - len(rows)
         noise = self.noise * math.exp(NOISE_LEARNING_RATE * min(max(excess, -5), 5))
         self.noise = min(max(noise, NOISE_LIMITS[0]), NOISE_LIMITS[1])
 
 
-def _turn_with_camera(centres: np.ndarray, step: Step) -> None:
-    lens = step.camera.intrinsics
-    if step.motion is None or lens is None:
-        return
-    mount = step.camera.base_from_optical[:3, :3]
+@exact_part
+def size_px(mean: np.ndarray, value: int) -> float:
+    """Return the size that sets the noise of one value of a track's box."""
+    return mean[2 + value % 2, 0] + SIZE_FLOOR_PX
+
+
+@exact_kernel
+def _predict(table: np.ndarray, t: float, shake: np.ndarray) -> None:
+    """Move the boxes on, in perspective.
+
+    At a constant velocity in space, a box whose height grows at the rate r moves by
+    v t / (1 - r t), and its rates grow by 1 / (1 - r t)^2.
+    """
+    for track in table:
+        mean, covariance = track["box_mean"], track["box_covariance"]
+        gain = 1 / (1 - min(t * mean[3, 1] / mean[3, 0], MAX_GROWTH))
+        ahead, faster = t * gain, gain * gain
+        for k in range(4):
+            size = size_px(mean, k)
+            push = t * (ACCELERATION[k] * size) ** 2
+            place, both, rate = covariance[k, 0, 0], covariance[k, 0, 1], covariance[k, 1, 1]
+            place += ahead * (2 * both + ahead * rate) + t * (shake[k] * size) ** 2
+            covariance[k, 0, 0] = place + push * t * t / 3
+            covariance[k, 0, 1] = covariance[k, 1, 0] = (
+                faster * (both + ahead * rate) + push * t / 2
+            )
+            covariance[k, 1, 1] = faster * faster * rate + push
+            mean[k, 0], mean[k, 1] = mean[k, 0] + ahead * mean[k, 1], faster * mean[k, 1]
+        mean[2, 0], mean[3, 0] = max(mean[2, 0], 1.0), max(mean[3, 0], 1.0)
+
+
+@exact_kernel
+def _update(table: np.ndarray, rows: np.ndarray, shapes: np.ndarray, noise: float) -> int:
+    """Return how many widths and heights were more surprising than the median should be."""
+    surprises = 0
+    for n in range(len(rows)):
+        mean, covariance = table[rows[n]]["box_mean"], table[rows[n]]["box_covariance"]
+        for k in range(4):
+            variance = (noise * NOISE_SHARE[k] * (shapes[n, 2 + k % 2] + SIZE_FLOOR_PX)) ** 2
+            place, both = covariance[k, 0, 0], covariance[k, 0, 1]
+            error, spread = shapes[n, k] - mean[k, 0], place + variance
+            surprises += k >= 2 and error * error > MEDIAN_SQUARE * spread
+            mean[k, 0] += place / spread * error
+            mean[k, 1] += both / spread * error
+            covariance[k, 0, 0] = place * variance / spread
+            covariance[k, 0, 1] = covariance[k, 1, 0] = both * variance / spread
+            covariance[k, 1, 1] -= both * both / spread
+    return surprises
+
+
+@exact_kernel
+def _turn_with_camera(table: np.ndarray, turn: np.ndarray, lens: np.ndarray) -> None:
     # Lens distortion changes so small a shift little, and its polynomial is wild off the frame.
-    focal, middle = (lens.fx, lens.fy), (lens.cx, lens.cy)
-    turn = mount.T @ step.motion[:3, :3] @ mount
-    rays = (centres - middle) / focal @ turn[:, :2].T + turn[:, 2]
-    centres[:] = rays[:, :2] / np.maximum(rays[:, 2:], 0.1) * focal + middle
+    for track in table:
+        mean = track["box_mean"]
+        x, y = (mean[0, 0] - lens[2]) / lens[0], (mean[1, 0] - lens[3]) / lens[1]
+        depth = max(turn[2, 0] * x + turn[2, 1] * y + turn[2, 2], 0.1)
+        for k in range(2):
+            along = turn[k, 0] * x + turn[k, 1] * y + turn[k, 2]
+            mean[k, 0] = along / depth * lens[k] + lens[2 + k]

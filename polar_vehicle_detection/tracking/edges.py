@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.geometry.camera import Intrinsics
 
 # Detectors stop a little short of the border.
@@ -28,8 +29,11 @@ class Border:
         np.maximum(self._reach[2:], least, out=self._reach[2:])
         self._box[2:] = size or self._reach[2:]
 
-    def clip(self, boxes: np.ndarray) -> np.ndarray:
-        return np.minimum(boxes * OUTWARD, self._reach) * OUTWARD
+    def clip(self, table: np.ndarray) -> np.ndarray:
+        """Cut the tracks' boxes to the frame, and return which have anything left."""
+        left = np.empty(len(table), bool)
+        _clip(table, self._reach, left)
+        return left
 
     def cuts(self, boxes: np.ndarray) -> np.ndarray:
         """Return which of each box's four edges lie on the border."""
@@ -37,12 +41,35 @@ class Border:
         return np.abs(boxes - self._box) <= margin
 
 
+@exact_kernel
+def _clip(table: np.ndarray, reach: np.ndarray, left: np.ndarray) -> None:
+    for row in range(len(table)):
+        mean = table[row]["box_mean"]
+        for k in range(2):
+            low = max(mean[k, 0] - mean[2 + k, 0] / 2, -reach[k])
+            high = min(mean[k, 0] + mean[2 + k, 0] / 2, reach[2 + k])
+            mean[k, 0], mean[2 + k, 0] = (low + high) / 2, high - low
+        left[row] = mean[2, 0] > 0 and mean[3, 0] > 0
+
+
 def covered_by_nearer(boxes: np.ndarray) -> np.ndarray:
     """Return which of each box's four edges have a nearer (lower) box just outside their middle."""
-    x1, y1, x2, y2 = boxes.T
-    reach = NEAR_SHARE * (y2 - y1)
-    x, y = (x1 + x2) / 2, (y1 + y2) / 2
-    across = np.array([x1 - reach, x, x2 + reach, x])[:, :, None]
-    down = np.array([y, y1 - reach, y, y2 + reach])[:, :, None]
-    inside = (across > x1) & (across < x2) & (down > y1) & (down < y2)
-    return (inside & (y2 > y2[:, None])).any(axis=2).T
+    covered = np.zeros(boxes.shape, bool)
+    _mark_covered(np.array(boxes, float, order="C"), covered)
+    return covered
+
+
+@exact_kernel
+def _mark_covered(boxes: np.ndarray, covered: np.ndarray) -> None:
+    for n in range(len(boxes)):
+        x1, y1, x2, y2 = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
+        reach, x, y = NEAR_SHARE * (y2 - y1), (x1 + x2) / 2, (y1 + y2) / 2
+        across, down = (x1 - reach, x, x2 + reach, x), (y, y1 - reach, y, y2 + reach)
+        for m in range(len(boxes)):
+            if boxes[m, 3] > y2 and boxes[m, 1] < down[3]:
+                for k in range(4):
+                    if (
+                        boxes[m, 0] < across[k] < boxes[m, 2]
+                        and boxes[m, 1] < down[k] < boxes[m, 3]
+                    ):
+                        covered[n, k] = True

@@ -11,12 +11,13 @@ import math
 
 import numpy as np
 
+from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.tracking.step import Step
-from polar_vehicle_detection.tracking.vehicle_sizes import typical_form
+from polar_vehicle_detection.tracking.vehicle_sizes import typical
 from polar_vehicle_detection.tracking.vehicle_state import MOVING, X, Y, Z
 
 FIELDS = [("ground_scale", "f8"), ("ground_precision", "f8"), ("ground_weight", "f8")]
-MOUNT_RAD = math.radians(0.5)
+MOUNT_PRECISION = math.radians(0.5) ** -2
 PITCHING_RAD = math.radians(0.5)
 SLOPE_RAD = math.radians(0.6)
 STATIC_SLOPE_RAD = math.radians(0.3)
@@ -34,7 +35,8 @@ POSSIBLE_SCALES = (0.2, 1.0)
 def could_stand_on_road(track: np.void) -> bool:
     """Return whether a track that touches the road has a height that a vehicle can have."""
     scale = track["ground_scale"]
-    return (scale - np.clip(scale, *POSSIBLE_SCALES)) ** 2 * track["ground_precision"] < 1
+    excess = max(POSSIBLE_SCALES[0] - scale, scale - POSSIBLE_SCALES[1], 0)
+    return excess**2 * track["ground_precision"] < 1
 
 
 class Ground:
@@ -42,53 +44,60 @@ class Ground:
 
     def __init__(self, static_platform: bool) -> None:
         self._static = static_platform
-        self._slope_rad = STATIC_SLOPE_RAD if static_platform else SLOPE_RAD
         self._sums = np.zeros(2)  # of weights, and of weighted angles
-
-    @property
-    def mount_error_rad(self) -> float:
-        """How much further down the camera looks than its mount says."""
-        return float(self._sums[1] / (self._sums[0] + MOUNT_RAD**-2))
 
     def update(self, table: np.ndarray, rows: np.ndarray, step: Step) -> None:
         """Take in the tracks whose top and foot are both in view."""
-        height_m = step.camera.base_from_optical[2, 3]
-        if height_m <= 0 or not len(rows):
-            return
-        x, y, z = table["mean"][rows, MOVING][:, (X, Y, Z)].T
-        variance = self._slope_rad**2 * (x * x + y * y) + CONTACT_NOISE**2
-        variance += table["covariance"][rows, MOVING, Z, Z] * self._static
-        if not self._static:
-            # The direction of view along the ground, which need not be forward.
-            ahead = step.camera.base_from_optical[:2, 2]
-            lever = x * ahead[0] + y * ahead[1]
-            above = z + height_m * typical_form(table["types"][rows])[:, 0]
-            doubt = variance + (SCALE_SPREAD * (above - z)) ** 2
-            angle_rad, angle_variance = self._horizon(above, lever, doubt, step.interval_s)
-            z, variance = z - angle_rad * lever, variance + angle_variance * lever**2
-        precision, kept = height_m**2 / variance, math.exp(-step.interval_s / VIEW_S)
-        weight = precision**2 * max(step.interval_s, 1e-3)
-        total = table["ground_weight"][rows] = kept * table["ground_weight"][rows] + weight
-        # A raised camera's view is so sharp that it needs no memory.
-        share = np.maximum(weight / total, 1 - 1 / (1 + (precision * SHARP_SCALE**2) ** 2))
-        table["ground_scale"][rows] += share * (-z / height_m - table["ground_scale"][rows])
-        table["ground_precision"][rows] = np.maximum(
-            precision, kept * table["ground_precision"][rows]
-        )
+        pose = step.camera.base_from_optical
+        if pose[2, 3] > 0 and len(rows):
+            _update(table, rows, pose, step.interval_s, self._static, self._sums)
 
-    def _horizon(
-        self, above: np.ndarray, lever: np.ndarray, doubt: np.ndarray, interval_s: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return, for each vehicle, the horizon's angle and variance as the others show it."""
-        lasting = self.mount_error_rad
-        prior = PITCHING_RAD**2 + 1 / (self._sums[0] + MOUNT_RAD**-2)
-        error = above - lasting * lever
+
+@exact_kernel
+def _update(
+    table: np.ndarray,
+    rows: np.ndarray,
+    pose: np.ndarray,
+    interval_s: float,
+    static: bool,
+    sums: np.ndarray,
+) -> None:
+    """On a moving platform, each vehicle's horizon is the one that the others show."""
+    height_m, slope_rad = pose[2, 3], STATIC_SLOPE_RAD if static else SLOPE_RAD
+    # How much further down the camera looks than its mount says.
+    lasting = sums[1] / (sums[0] + MOUNT_PRECISION)
+    prior = PITCHING_RAD**2 + 1 / (sums[0] + MOUNT_PRECISION)
+    variances, levers = np.zeros(len(rows)), np.zeros(len(rows))
+    precisions, pulls, all_precision, all_pull = np.zeros(len(rows)), np.zeros(len(rows)), 0.0, 0.0
+    for n in range(len(rows)):
+        track = table[rows[n]]
+        x, y, z = track["mean"][MOVING, X], track["mean"][MOVING, Y], track["mean"][MOVING, Z]
+        variances[n] = slope_rad**2 * (x * x + y * y) + CONTACT_NOISE**2
+        if static:
+            variances[n] += track["covariance"][MOVING, Z, Z]
+            continue
+        # Along the direction of view on the ground, which need not be forward.
+        lever = levers[n] = x * pose[0, 2] + y * pose[1, 2]
+        camera_height = height_m * typical(track["types"], 0)
+        doubt = variances[n] + (SCALE_SPREAD * camera_height) ** 2
+        error = z + camera_height - lasting * lever
         # A lorry that is taken for a car must not tilt the world.
-        weights = lever / (doubt * (1 + error**2 / (4 * (doubt + prior * lever**2))))
-        precisions, pulls = weights * lever, weights * error
-        precision, pull = precisions.sum(), pulls.sum()
-        share = min(interval_s / VIEW_S, 1) / (1 + precision * PITCHING_RAD**2)
-        self._sums *= math.exp(-interval_s / MOUNT_MEMORY_S)
-        self._sums += (share * precision, share * (pull + lasting * precision))
-        variance = 1 / (precision - precisions + 1 / prior)
-        return lasting + (pull - pulls) * variance, variance
+        weight = lever / (doubt * (1 + error**2 / (4 * (doubt + prior * lever**2))))
+        precisions[n], pulls[n] = weight * lever, weight * error
+        all_precision, all_pull = all_precision + precisions[n], all_pull + pulls[n]
+    share = min(interval_s / VIEW_S, 1.0) / (1 + all_precision * PITCHING_RAD**2)
+    remembered, kept = math.exp(-interval_s / MOUNT_MEMORY_S), math.exp(-interval_s / VIEW_S)
+    sums[0] = remembered * sums[0] + share * all_precision
+    sums[1] = remembered * sums[1] + share * (all_pull + lasting * all_precision)
+
+    for n in range(len(rows)):
+        track, angle_variance = table[rows[n]], 1 / (all_precision - precisions[n] + 1 / prior)
+        angle_rad = lasting + (all_pull - pulls[n]) * angle_variance
+        z = track["mean"][MOVING, Z] - angle_rad * levers[n]
+        precision = height_m**2 / (variances[n] + angle_variance * levers[n] ** 2)
+        weight = precision**2 * max(interval_s, 1e-3)
+        total = track["ground_weight"] = kept * track["ground_weight"] + weight
+        # A raised camera's view is so sharp that it needs no memory.
+        share = max(weight / total, 1 - 1 / (1 + (precision * SHARP_SCALE**2) ** 2))
+        track["ground_scale"] += share * (-z / height_m - track["ground_scale"])
+        track["ground_precision"] = max(precision, kept * track["ground_precision"])

@@ -1,8 +1,11 @@
 """The birth, confirmation, type and death of tracks."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
@@ -43,77 +46,112 @@ TYPE_VIEWS = 3.0
 TYPE_VIEW_S = 0.3
 
 
-def _log_odds(scores: np.ndarray | float) -> np.ndarray:
-    return np.log((scores + 1e-3) / (1.001 - scores))
+class Found(NamedTuple):
+    """One frame's boxes."""
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    types: np.ndarray
+    moving_only: np.ndarray  # nothing but the foreground cue has shown it
+    vouched: np.ndarray  # it is strong, and not on a simulator-trained model's word alone
 
 
-def evidence_of(boxes: np.ndarray, scores: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    """Return each box's log odds over those of `start_score`.
+@exact_part
+def _log_odds(score: float) -> float:
+    return math.log((score + 1e-3) / (1.001 - score))
+
+
+@exact_part
+def _evidence_of(boxes: np.ndarray, scores: np.ndarray, n: int, start_score: float) -> float:
+    """Return a box's log odds over those of `start_score`.
 
     A box around a better one is mostly that vehicle again, or a group; one inside may be a part.
     """
-    odds = _log_odds(scores) - _log_odds(settings.start_score)
-    inside = intersections(boxes, boxes) > NESTED_SHARE * areas(boxes)[:, None]
-    beaten = odds[:, None] < odds
-    return (
-        odds
-        - AROUND_COST * (inside.T & beaten).any(axis=1)
-        - INSIDE_COST * (inside & beaten).any(axis=1)
-    )
+    around = inside = False
+    area = (boxes[n, 2] - boxes[n, 0]) * (boxes[n, 3] - boxes[n, 1])
+    for m in range(len(boxes)):
+        width = min(boxes[n, 2], boxes[m, 2]) - max(boxes[n, 0], boxes[m, 0])
+        if width > 0 and scores[m] > scores[n]:
+            shared = width * (min(boxes[n, 3], boxes[m, 3]) - max(boxes[n, 1], boxes[m, 1]))
+            other = (boxes[m, 2] - boxes[m, 0]) * (boxes[m, 3] - boxes[m, 1])
+            around, inside = (
+                around or shared > NESTED_SHARE * other,
+                inside or shared > NESTED_SHARE * area,
+            )
+    odds = _log_odds(scores[n]) - _log_odds(start_score)
+    return odds - AROUND_COST * around - INSIDE_COST * inside
 
 
-def note_found(
-    table: np.ndarray,
-    rows: np.ndarray,
-    scores: np.ndarray,
-    evidence: np.ndarray,
-    types: np.ndarray,
-    frame_s: float,
-) -> None:
-    """Add one frame's boxes to their tracks' evidence, and to their types.
-
-    The type is a product of recent frames' probabilities, each to the power of its weight.
-    """
-    seen_s = table["seen_s"][rows]
-    weight = np.where(table["score"][rows] > 0, min(frame_s / INDEPENDENT_S, 1.0), 1.0)
-    evidence = table["evidence"][rows] + weight * np.maximum(evidence, WEAKEST_EVIDENCE)
-    table["evidence"][rows] = np.clip(evidence, *EVIDENCE_LIMITS)
-    table["score"][rows] = np.maximum(scores, 1e-6)
-    table["seen_s"][rows] = seen_s + frame_s
-    table["missed_s"][rows] = table["unseen_s"][rows] = 0
-    # A box that says nothing of the type must not wash out what is known.
-    share = np.maximum(
-        weight * INDEPENDENT_S / TYPE_MEMORY_S, 1 - seen_s / (seen_s + frame_s + 1e-9)
-    )
-    share *= types.max(axis=1) > types.min(axis=1)
-    votes = table["type_votes"][rows]
-    votes += share[:, None] * (np.log(types + 0.01) - votes)
-    table["type_votes"][rows] = votes
-    belief = np.exp(votes * np.minimum(1 + seen_s / TYPE_VIEW_S, TYPE_VIEWS)[:, None])
-    table["types"][rows] = belief / belief.sum(axis=1, keepdims=True)
-
-
-def benefit_of_doubt(table: np.ndarray, rows: np.ndarray, static_platform: bool) -> np.ndarray:
-    """Return the evidence that being found again is worth, and note which tracks have moved.
+@exact_part
+def _benefit_of_doubt(track: np.void, static_platform: bool) -> float:
+    """Return the evidence that being found again is worth, and note whether the track has moved.
 
     A fixed camera's false alarm recurs for ever, so there it is worth nothing until a track moves.
     """
-    new = table["score"][rows] == 0
     if not static_platform:
-        return PERSISTENCE_EVIDENCE * ~new
-    shapes = table["box_mean"][rows, :, 0]
-    table["origin"][rows[new]] = shapes[new, :2]
-    travelled = np.abs(shapes[:, :2] - table["origin"][rows]) / shapes[:, 2:]
-    table["has_moved"][rows] |= travelled.max(axis=1) > MOVED_SIZES
-    return PERSISTENCE_EVIDENCE * table["has_moved"][rows]
+        return PERSISTENCE_EVIDENCE * (track["score"] > 0)
+    mean, origin = track["box_mean"], track["origin"]
+    for k in range(2):
+        if track["score"] == 0:
+            origin[k] = mean[k, 0]
+        if abs(mean[k, 0] - origin[k]) / mean[2 + k, 0] > MOVED_SIZES:
+            track["has_moved"] = True
+    return PERSISTENCE_EVIDENCE * track["has_moved"]
 
 
-def note_missed(table: np.ndarray, found: np.ndarray, frame_s: float) -> None:
-    """Count a frame against the tracks that it did not show."""
-    missed = np.ones(len(table), bool)
-    missed[found] = False
-    table["missed_s"] += missed * max(frame_s, 1e-6)
-    table["evidence"] -= (missed & ~table["confirmed"]) * MISS_EVIDENCE * frame_s / INDEPENDENT_S
+@exact_part
+def _note_type(track: np.void, types: np.ndarray, weight: float, frame_s: float) -> None:
+    """The type is a product of recent frames' probabilities, each to the power of its weight."""
+    seen_s, votes, belief = track["seen_s"], track["type_votes"], track["types"]
+    share, total = 0.0, 0.0
+    for k in range(len(types)):
+        # A box that says nothing of the type must not wash out what is known.
+        if types[k] != types[0]:
+            share = max(
+                weight * INDEPENDENT_S / TYPE_MEMORY_S, 1 - seen_s / (seen_s + frame_s + 1e-9)
+            )
+    for k in range(len(types)):
+        votes[k] += share * (math.log(types[k] + 0.01) - votes[k])
+        belief[k] = math.exp(votes[k] * min(1 + seen_s / TYPE_VIEW_S, TYPE_VIEWS))
+        total += belief[k]
+    for k in range(len(types)):
+        belief[k] /= total
+
+
+@exact_kernel
+def note_frame(
+    table: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    found: Found,
+    frame_s: float,
+    start_score: float,
+    static_platform: bool,
+) -> None:
+    """Count a frame for the tracks `rows`, which have the boxes `columns`, and against the rest."""
+    boxes, scores, types, moving_only, vouched = found
+    matches = np.zeros(len(table))
+    for n in range(len(rows)):
+        track, column, matches[rows[n]] = table[rows[n]], columns[n], 1
+        evidence = _evidence_of(boxes, scores, column, start_score)
+        evidence += _benefit_of_doubt(track, static_platform)
+        weight = min(frame_s / INDEPENDENT_S, 1.0) if track["score"] > 0 else 1.0
+        # Mere motion says that something is still there, but nothing of what it is.
+        evidence = 0.0 if moving_only[column] else weight * max(evidence, WEAKEST_EVIDENCE)
+        evidence += track["evidence"]
+        track["evidence"] = min(max(evidence, EVIDENCE_LIMITS[0]), EVIDENCE_LIMITS[1])
+        _note_type(track, types[column], weight, frame_s)
+        track["score"] = max(scores[column], 1e-6)
+        track["seen_s"] += frame_s
+        track["missed_s"] = track["unseen_s"] = 0.0
+        if vouched[column]:
+            track["simulation_only"] = False
+    for row in range(len(table)):
+        if not matches[row]:
+            track = table[row]
+            track["missed_s"] += max(frame_s, 1e-6)
+            if not track["confirmed"]:
+                track["evidence"] -= MISS_EVIDENCE * frame_s / INDEPENDENT_S
 
 
 def alive(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:

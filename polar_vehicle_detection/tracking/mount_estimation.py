@@ -19,7 +19,7 @@ from polar_vehicle_detection.stamped import Track, Tracks
 from polar_vehicle_detection.tracking.edges import Border, covered_by_nearer
 from polar_vehicle_detection.tracking.first_guess import first_guess
 from polar_vehicle_detection.tracking.ground import SCALE_SPREAD, SLOPE_RAD
-from polar_vehicle_detection.tracking.vehicle_sizes import typical_form
+from polar_vehicle_detection.tracking.vehicle_sizes import typical
 
 MIN_VEHICLES = 5
 MIN_SIGHTINGS = 3
@@ -52,7 +52,7 @@ def estimate_mount(
         )
     tracks = [track for sightings in vehicles for track in sightings]
     edges = undistorted_edges(np.array([track.box for track in tracks]), lens)
-    forms = typical_form(np.array([track.type_probabilities for track in tracks]))
+    forms = np.array([[typical(t.type_probabilities, k) for k in range(3)] for t in tracks])
     roll_deg, _, yaw_deg = given.rpy_deg if given else (0.0, 0.0, 0.0)
     ahead = np.array([math.cos(math.radians(yaw_deg)), math.sin(math.radians(yaw_deg))])
     pitch_deg = 0.0

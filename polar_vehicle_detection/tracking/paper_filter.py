@@ -12,6 +12,7 @@ from polar_vehicle_detection.tracking.kalman import constant_velocity, predict_e
 from polar_vehicle_detection.tracking.step import Places, Sightings, Step
 from polar_vehicle_detection.tracking.vehicle_sizes import SIZES_M
 
+FIELDS = [("paper_mean", "f8", 6), ("paper_covariance", "f8", (6, 6))]
 # The paper says only that its noise was "estimated empirically".
 ACCELERATION_MPS2 = 3.0
 FIRST_SPEED_MPS = 15.0
@@ -25,19 +26,23 @@ class PaperFilter:
 
     def __init__(self, axes: int) -> None:
         self._axes = axes
-        self.fields = [("mean", "f8", 2 * axes), ("covariance", "f8", (2 * axes, 2 * axes))]
+
+    def _state(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = 2 * self._axes
+        return table["paper_mean"][:, :size], table["paper_covariance"][:, :size, :size]
 
     def predict(self, table: np.ndarray, step: Step) -> None:
         axes, count = self._axes, len(table)
         motion = np.eye(4) if step.motion is None else step.motion
         transition, noise = constant_velocity(step.interval_s)
-        table["mean"], table["covariance"] = predict_each(
-            table["mean"],
-            table["covariance"],
+        mean, covariance = self._state(table)
+        mean[:], covariance[:] = predict_each(
+            mean,
+            covariance,
             np.tile(np.kron(transition, motion[:axes, :axes]), (count, 1, 1)),
             np.tile(np.kron(noise, ACCELERATION_MPS2**2 * np.eye(axes)), (count, 1, 1)),
         )
-        table["mean"][:, :axes] += motion[:axes, 3]
+        mean[:, :axes] += motion[:axes, 3]
 
     def update(self, table: np.ndarray, seen: Sightings, step: Step) -> None:
         assert step.camera.intrinsics
@@ -48,13 +53,14 @@ class PaperFilter:
         measured = (offsets + pose[:3, 3] - np.outer(heights_m / 2, (0, 0, 1)))[:, :axes]
         noise = RANGE_NOISE**2 * offsets[:, :, None] * offsets[:, None]
         noise += BEARING_NOISE_RAD**2 * (offsets**2).sum(axis=1)[:, None, None] * np.eye(3)
+        mean, covariance = self._state(table)
         new = ~table["located"][rows]
-        table["mean"][rows[new]] = np.pad(measured[new], ((0, 0), (0, axes)))
-        table["covariance"][rows[new]] = np.diag(np.repeat([1e3, FIRST_SPEED_MPS], axes) ** 2)
+        mean[rows[new]] = np.pad(measured[new], ((0, 0), (0, axes)))
+        covariance[rows[new]] = np.diag(np.repeat([1e3, FIRST_SPEED_MPS], axes) ** 2)
         table["located"][rows] = True
-        table["mean"][rows], table["covariance"][rows] = update_each(
-            table["mean"][rows],
-            table["covariance"][rows],
+        mean[rows], covariance[rows] = update_each(
+            mean[rows],
+            covariance[rows],
             measured,
             noise[:, :axes, :axes],
             np.tile(np.eye(axes, 2 * axes), (len(rows), 1, 1)),
@@ -62,7 +68,8 @@ class PaperFilter:
 
     def places(self, table: np.ndarray, camera: Camera) -> Places:
         lift = np.kron(np.eye(2), np.eye(3, self._axes))
-        state, covariance = table["mean"] @ lift.T, lift @ table["covariance"] @ lift.T
+        mean, covariance = self._state(table)
+        state, covariance = mean @ lift.T, lift @ covariance @ lift.T
         # A wrong height is wrong on every frame, so no filter averages it away.
         offsets = state[:, :2] - camera.base_from_optical[:2, 3]
         covariance[:, :2, :2] += HEIGHT_SPREAD**2 * offsets[:, :, None] * offsets[:, None]

@@ -1,12 +1,13 @@
 """The tracker's output, with what the offline tools need besides."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import Track, Tracks
-from polar_vehicle_detection.tracking.step import Places
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,12 @@ class TrackerResult(Tracks):
     geo_reference: GeoReference | None = None  # as it stood at this frame
 
 
-def range_sigmas_m(places: Places, camera_m: np.ndarray) -> np.ndarray:
-    """Return the standard deviations along the ground, away from the camera."""
-    away = places.state[:, :2] - camera_m[:2]
-    variance = np.einsum("ni,nij,nj->n", away, places.covariance[:, :2, :2], away)
-    return np.sqrt(variance / np.maximum((away**2).sum(axis=1), 1e-12))
+@exact_kernel
+def range_sigmas_m(state: np.ndarray, covariance: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """Return the standard deviations along the ground, away from a camera at `pose`."""
+    sigmas = np.zeros(len(state))
+    for n in range(len(state)):
+        x, y, spread = state[n, 0] - pose[0, 3], state[n, 1] - pose[1, 3], covariance[n]
+        variance = x * x * spread[0, 0] + 2 * x * y * spread[0, 1] + y * y * spread[1, 1]
+        sigmas[n] = math.sqrt(variance / max(x * x + y * y, 1e-12))
+    return sigmas

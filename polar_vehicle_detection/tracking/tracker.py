@@ -7,11 +7,12 @@ the lens is known, each track's boxes also feed a 3D filter. Tracks are the rows
 import copy
 import itertools
 from collections import defaultdict, deque
+from functools import cache
 
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import (
     MAX_DETECTIONS_PER_FRAME,
@@ -22,7 +23,15 @@ from polar_vehicle_detection.stamped import (
     Odometry,
     Track,
 )
-from polar_vehicle_detection.tracking import association, box_filter, edges, ground, life
+from polar_vehicle_detection.tracking import (
+    association,
+    box_filter,
+    edges,
+    ground,
+    life,
+    paper_filter,
+    vehicle_filter,
+)
 from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
 from polar_vehicle_detection.tracking.paper_filter import PaperFilter
 from polar_vehicle_detection.tracking.result import TrackerResult, range_sigmas_m
@@ -40,6 +49,10 @@ HISTORY_FRAMES = 1000
 MAX_LIVE_TRACKS = 2000
 # A moving region holds shadows and neighbours too, so its edges are this much noisier.
 FOREGROUND_ROUGHNESS = 4.0
+# One type for both methods, so that the kernels are compiled once.
+TRACK = np.dtype(
+    [*life.FIELDS, *box_filter.FIELDS, *vehicle_filter.FIELDS, *paper_filter.FIELDS], align=True
+)
 
 
 class Tracker:
@@ -52,8 +65,7 @@ class Tracker:
         self._space: PaperFilter | VehicleFilter = VehicleFilter(static_platform)
         if self._paper:
             self._space = PaperFilter(3 if settings.state == "space" else 2)
-        fields = [*life.FIELDS, *box_filter.FIELDS, *self._space.fields]
-        self._table = np.zeros(0, np.dtype(fields, align=True))
+        self._table = np.zeros(0, TRACK)
         self._flow = BoxFlow()
         start = None
         if settings.latitude_deg is not None and settings.longitude_deg is not None:
@@ -136,12 +148,6 @@ class Tracker:
         else:
             table["located"] = False
 
-    def _within_frame(self, table: np.ndarray) -> np.ndarray:
-        """Cut the tracks' boxes to the frame, and return which have anything left."""
-        shapes = self._border.clip(box_filter.boxes_of(table)) @ box_filter.SHAPE_FROM_BOX
-        table["box_mean"][:, :, 0] = shapes
-        return (shapes[:, 2:] > 0).all(axis=1)
-
     def _keep(self, kept: np.ndarray) -> None:
         if not kept.all():
             for lost in self._table["id"][~kept].tolist():
@@ -152,32 +158,21 @@ class Tracker:
         """Give the boxes to tracks, old and new."""
         frame_s = min(step.interval_s, STALL_FRAMES * self._frame_s)
         self._frame_s += 0.2 * (frame_s - self._frame_s) * (frame_s > 0)
-        boxes, scores, types, cues = _usable(detections)
-        self._border.observe(detections.image_size, step.camera.intrinsics, boxes)
-        self._keep(self._within_frame(self._table))
-        rows = np.empty(0, np.intp)
-        if len(boxes):
-            moving_only = np.array(["foreground_only" in names for names in cues])
-            simulated = np.array(["simulation_only" in names for names in cues])
-            strong = (scores >= self._settings.start_score) & ~moving_only
-            rows, columns = self._match(boxes, strong)
-            table = self._table
-            evidence = life.evidence_of(boxes, scores, self._settings)[columns]
-            evidence += life.benefit_of_doubt(table, rows, self._static)
-            # Mere motion says that something is still there, but nothing of what it is.
-            evidence[moving_only[columns]] = 0
-            life.note_found(table, rows, scores[columns], evidence, types[columns], frame_s)
-            table["simulation_only"][rows] &= simulated[columns] | ~strong[columns]
-            if step.camera.intrinsics and len(rows):
-                seen = self._sightings(rows, boxes[columns], moving_only[columns])
-                self._space.update(table, seen, step)
-        life.note_missed(self._table, rows, frame_s)
+        found, strong = _usable(detections, self._settings.start_score)
+        self._border.observe(detections.image_size, step.camera.intrinsics, found.boxes)
+        self._keep(self._border.clip(self._table))
+        rows, columns = self._match(found.boxes @ box_filter.SHAPE_FROM_BOX, strong)
+        start_score = float(self._settings.start_score)
+        life.note_frame(self._table, rows, columns, found, frame_s, start_score, self._static)
+        if step.camera.intrinsics and len(rows):
+            seen = self._sightings(rows, found.boxes[columns], found.moving_only[columns])
+            self._space.update(self._table, seen, step)
 
-    def _match(self, boxes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _match(self, shapes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the tracks that were found or born, and the indices of their boxes."""
         table = self._table
-        rows, columns = association.assign(association.costs(table, boxes, self._boxes), strong)
-        self._boxes.update(table, rows, boxes[columns])
+        rows, columns = association.assign(table, shapes, strong, self._boxes.noise)
+        self._boxes.update(table, rows, shapes[columns])
         starts = strong | self._paper
         starts[columns] = False
         if not starts.any():
@@ -194,7 +189,7 @@ class Tracker:
         self._table["id"][new_rows] = self.next_id + np.arange(len(new))
         self.next_id += len(new)
         self._table["simulation_only"][new_rows] = True
-        self._boxes.start(self._table, new_rows, boxes[new])
+        self._boxes.start(self._table, new_rows, shapes[new])
         return np.concatenate([rows, new_rows]), np.concatenate([columns, new])
 
     def _sightings(self, rows: np.ndarray, boxes: np.ndarray, rough: np.ndarray) -> Sightings:
@@ -231,7 +226,7 @@ class Tracker:
         shown = life.worth_showing(table, self._settings)
         if table["unseen_s"][shown].any():
             table = table[shown]
-            shown = self._within_frame(table)
+            shown = self._border.clip(table)
             # A vehicle that is missed at the border has most likely left.
             shown &= (table["missed_s"] == 0) | ~self._border.cuts(box_filter.boxes_of(table)).any(
                 axis=1
@@ -273,7 +268,7 @@ class Tracker:
             places.covariance,
             places.size_m,
             places.heading_rad.tolist(),
-            range_sigmas_m(places, camera.base_from_optical[:3, 3]).tolist(),
+            range_sigmas_m(places.state, places.covariance, camera.base_from_optical).tolist(),
             itertools.repeat(None) if on_earth is None else map(tuple, on_earth.tolist()),
             strict=False,
         )
@@ -287,10 +282,27 @@ def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:
     return track.position_m is None or np.hypot(*(track.position_m - camera_m)[:2]) <= limit_m
 
 
-def _usable(detections: Detections) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple]:
-    """Return the boxes that have an area, with their scores, types and cues."""
+def _usable(detections: Detections, start_score: float) -> tuple[life.Found, np.ndarray]:
+    """Return the boxes that have an area, and which of them may start a track."""
     boxes, scores, types = detections.boxes, detections.scores, detections.type_probabilities
-    good = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    good = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
     good &= np.isfinite(boxes.sum(axis=1) + scores + types.sum(axis=1))
-    cues = tuple(itertools.compress(detections.supporting_cues, good))
-    return boxes[good], scores[good].clip(0, 1), types[good], cues
+    boxes, scores, types = (
+        np.ascontiguousarray(values.compress(good, axis=0), float)
+        for values in (boxes, scores, types)
+    )
+    cues = list(itertools.compress(detections.supporting_cues, good.tolist()))
+    moving_only = np.array(["foreground_only" in names for names in cues], bool)
+    simulated = np.array(["simulation_only" in names for names in cues], bool)
+    strong = (scores >= start_score) & ~moving_only
+    return life.Found(boxes, scores.clip(0, 1), types, moving_only, strong & ~simulated), strong
+
+
+@cache
+def compile_kernels() -> None:
+    """Track a made-up vehicle, which reaches every kernel, so that no frame waits for Numba."""
+    camera = Camera(Intrinsics((100, 100), 100, 100, 50, 50), Mount(xyz_m=(0, 0, 1.5)))
+    tracker = Tracker(TrackerSettings(), static_platform=False)
+    found = np.array([[40.0, 50, 60, 65]]), np.ones(1), np.full((1, 4), 0.25), ((),)
+    for stamp_ns in (0, NS_PER_S // 10):
+        tracker.update(Detections(stamp_ns, None, *found), camera, Odometry(stamp_ns, np.eye(4)))

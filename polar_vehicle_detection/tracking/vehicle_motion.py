@@ -4,20 +4,23 @@ import math
 
 import numpy as np
 
-from polar_vehicle_detection.tracking.kalman import constant_velocity, predict_each, update_each
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
+from polar_vehicle_detection.tracking import small_kalman
 from polar_vehicle_detection.tracking.step import Step
 from polar_vehicle_detection.tracking.vehicle_state import (
     HEADING,
     MOVING,
+    NEVER,
     PARKED,
-    PLACE,
     SCALE,
     SIZE,
     TYPICAL_SCALE,
-    VELOCITY,
     VX,
     VY,
+    X,
+    Y,
     Z,
+    modes_in_use,
 )
 
 FIELDS = [("parked_log_odds", "f8"), ("parked_limit", "f8"), ("platform_velocity", "f8", 2)]
@@ -36,101 +39,112 @@ FIRST_PARKED_LOG_ODDS = -0.5
 PARKED_LIMIT = 1.0
 STOPPED_LIMIT = 0.3
 REFUTED = -6.0
-NEVER = -50.0  # the parked filter is not running
 STOPPED_CHI2 = 4.0
 CLEARLY_MOVING_CHI2 = 25.0
 
 
-def running(table: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows and modes of the filters in use: all the moving ones, then the parked."""
-    both = np.concatenate([rows, rows[table["parked_log_odds"][rows] > NEVER]])
-    return both, (np.arange(len(both)) >= len(rows)).astype(np.intp)
-
-
 def predict(table: np.ndarray, step: Step, static_platform: bool) -> None:
-    """q = R (q + u t) + s c: q and u are in heights, s is 1 / height, c the camera's shift."""
-    t, camera_m = step.interval_s, step.camera.base_from_optical[:3, 3]
-    rows, modes = running(table, np.flatnonzero(table["located"]))
-    mean, moves = table["mean"][rows, modes], modes == MOVING
-    transitions = np.eye(SIZE)[None].repeat(len(rows), 0)
-    turn, yaw_rad, gained = np.eye(2), 0.0, np.zeros((len(rows), 4))
+    yaw_rad, shift = 0.0, np.zeros(2)
     if step.motion is not None:
+        camera_m = step.camera.base_from_optical[:, 3]
         yaw_rad = math.atan2(step.motion[1, 0], step.motion[0, 0])
-        cos, sin = math.cos(yaw_rad), math.sin(yaw_rad)
-        turn = np.array([[cos, -sin], [sin, cos]])
-        shift = step.motion[:2, :3] @ camera_m + step.motion[:2, 3] - camera_m[:2]
-        # Traffic speeds up and slows down together, so the platform's acceleration must say
-        # nothing of a moving vehicle's scale: it enters at the typical one.
-        before = table["platform_velocity"][rows] @ turn.T
-        if t > 0:
-            gained[:, 2:] = (-shift / t - before) * moves[:, None]
-            gained[:, :2] = gained[:, 2:] * t
-            table["platform_velocity"] = -shift / t
-        transitions[:, :4, SCALE] = gained
-        transitions[:, PLACE, SCALE] += shift
-    transitions[:, PLACE, PLACE] = transitions[:, VELOCITY, VELOCITY] = turn
-    transitions[:, PLACE, VELOCITY] = t * turn
-    noise = _noise(mean, moves, step, static_platform)
-    mean, table["covariance"][rows, modes] = predict_each(
-        mean, table["covariance"][rows, modes], transitions, noise
-    )
-    mean[:, :4] -= TYPICAL_SCALE * gained
-    mean[:, HEADING] += yaw_rad
-    table["mean"][rows, modes] = mean
+        shift = (step.motion @ camera_m - camera_m)[:2]
+    driven = step.motion is not None and step.interval_s > 0
+    wander_rad = PITCH_WANDER_RAD[static_platform]
+    _predict(table, step.interval_s, yaw_rad, shift, driven, step.over_ground, wander_rad)
 
 
-def _noise(mean: np.ndarray, moves: np.ndarray, step: Step, static_platform: bool) -> np.ndarray:
-    t = step.interval_s
-    radial = mean[:, PLACE, None] * mean[:, None, PLACE]
-    sideways = radial[:, ::-1, ::-1] * ((1, -1), (-1, 1))
-    push = moves[:, None, None] * ((ACCELERATION_MPS * TYPICAL_SCALE) ** 2 * np.eye(2))
-    if not step.over_ground:
-        push = 2 * push + UNKNOWN_TURNING_RADPS**2 * sideways
-    noise = np.zeros((len(mean), SIZE, SIZE))
-    spread = constant_velocity(t)[1][:, None, :, None]
-    noise[:, :4, :4] = (spread * push[:, None, :, None]).reshape(-1, 4, 4)
-    noise[:, PLACE, PLACE] += t * RANGE_WANDER**2 * radial + t * BEARING_WANDER_RAD**2 * sideways
-    noise[:, HEADING, HEADING] = t * np.where(moves, TURNING_RAD, PARKED_TURNING_RAD) ** 2
-    noise[:, Z, Z] = (
-        t * PITCH_WANDER_RAD[static_platform] ** 2 * (radial[:, 0, 0] + radial[:, 1, 1])
-    )
+@exact_kernel
+def _predict(
+    table: np.ndarray,
+    t: float,
+    yaw_rad: float,
+    shift: np.ndarray,
+    driven: bool,
+    over_ground: bool,
+    pitch_wander_rad: float,
+) -> None:
+    """q = R (q + u t) + s c: q and u are in heights, s is 1 / height, c the camera's shift."""
+    transition, gained = np.zeros((SIZE, SIZE)), np.zeros(2)
+    for k in range(SIZE):
+        transition[k, k] = 1
+    for i in range(2):
+        for j in range(2):
+            turn = math.cos(yaw_rad) if i == j else (i - j) * math.sin(yaw_rad)
+            transition[X + i, X + j] = transition[VX + i, VX + j] = turn
+            transition[X + i, VX + j] = t * turn
+    for track in table:
+        before = track["platform_velocity"]
+        for mode in range(modes_in_use(track) * track["located"]):
+            mean = track["mean"][mode]
+            for k in range(2):
+                # Traffic speeds up and slows down together, so the platform's acceleration must say
+                # nothing of a moving vehicle's scale: it enters at the typical one.
+                was = transition[k, 0] * before[0] + transition[k, 1] * before[1]
+                gained[k] = -shift[k] / t - was if driven and mode == MOVING else 0.0
+                transition[X + k, SCALE] = gained[k] * t + shift[k]
+                transition[VX + k, SCALE] = gained[k]
+            noise = _noise(mean, mode == MOVING, t, over_ground, pitch_wander_rad)
+            small_kalman.predict(mean, track["covariance"][mode], transition, noise)
+            for k in range(2):
+                mean[X + k] -= TYPICAL_SCALE * gained[k] * t
+                mean[VX + k] -= TYPICAL_SCALE * gained[k]
+            mean[HEADING] += yaw_rad
+        if driven:
+            before[0], before[1] = -shift[0] / t, -shift[1] / t
+
+
+@exact_part
+def _noise(
+    mean: np.ndarray, moves: bool, t: float, over_ground: bool, pitch_wander_rad: float
+) -> np.ndarray:
+    noise, away, across = np.zeros((SIZE, SIZE)), (mean[X], mean[Y]), (mean[Y], -mean[X])
+    for i in range(2):
+        for j in range(2):
+            radial, sideways = away[i] * away[j], across[i] * across[j]
+            push = (ACCELERATION_MPS * TYPICAL_SCALE) ** 2 if moves and i == j else 0.0
+            if not over_ground:
+                push = 2 * push + UNKNOWN_TURNING_RADPS**2 * sideways
+            wander = RANGE_WANDER**2 * radial + BEARING_WANDER_RAD**2 * sideways
+            noise[X + i, X + j] = t * (t * t / 3 * push + wander)
+            noise[X + i, VX + j] = noise[VX + i, X + j] = t * t / 2 * push
+            noise[VX + i, VX + j] = t * push
+    noise[HEADING, HEADING] = t * (TURNING_RAD if moves else PARKED_TURNING_RAD) ** 2
+    noise[Z, Z] = t * pitch_wander_rad**2 * (mean[X] ** 2 + mean[Y] ** 2)
     return noise
 
 
-def weigh_parked(table: np.ndarray, rows: np.ndarray, log_likelihood_ratios: np.ndarray) -> None:
-    odds = table["parked_log_odds"][rows] + log_likelihood_ratios
-    odds = np.minimum(odds, table["parked_limit"][rows])
-    table["parked_log_odds"][rows] = np.where(odds < REFUTED, NEVER, odds)
+@exact_part
+def weigh_parked(track: np.void, log_likelihood_ratio: float) -> None:
+    odds = min(track["parked_log_odds"] + log_likelihood_ratio, track["parked_limit"])
+    track["parked_log_odds"] = NEVER if odds < REFUTED else odds
 
 
-def notice_stops(table: np.ndarray, rows: np.ndarray) -> None:
-    """Start the parked filter again for vehicles that may have stopped."""
-    rows = rows[table["parked_log_odds"][rows] <= NEVER]
-    if not len(rows):
-        return
-    mean, covariance = table["mean"][rows, MOVING], table["covariance"][rows, MOVING]
-    velocity = mean[:, VELOCITY, None]
-    chi2 = (velocity * np.linalg.solve(covariance[:, VELOCITY, VELOCITY], velocity)).sum(
-        axis=(1, 2)
-    )
-    table["parked_limit"][rows[chi2 > CLEARLY_MOVING_CHI2]] = STOPPED_LIMIT
-    stopped = chi2 < STOPPED_CHI2
-    if count := np.count_nonzero(stopped):
-        rows = rows[stopped]
-        table["mean"][rows, PARKED], table["covariance"][rows, PARKED] = update_each(
-            mean[stopped],
-            covariance[stopped],
-            np.zeros((count, 2)),
-            np.zeros((count, 2, 2)),
-            np.tile(np.eye(SIZE)[VELOCITY], (count, 1, 1)),
-        )
-        table["parked_log_odds"][rows] = REFUTED + 1
+@exact_part
+def notice_stop(track: np.void) -> None:
+    """Start the parked filter again, if the vehicle may have stopped."""
+    mean, covariance = track["mean"], track["covariance"]
+    vx, vy, moving = mean[MOVING, VX], mean[MOVING, VY], covariance[MOVING]
+    a, b, c = moving[VX, VX], moving[VX, VY], moving[VY, VY]
+    chi2 = (c * vx * vx - 2 * b * vx * vy + a * vy * vy) / (a * c - b * b)
+    if chi2 > CLEARLY_MOVING_CHI2:
+        track["parked_limit"] = STOPPED_LIMIT
+    if chi2 < STOPPED_CHI2:
+        for i in range(SIZE):
+            mean[PARKED, i] = mean[MOVING, i]
+            for j in range(SIZE):
+                covariance[PARKED, i, j] = moving[i, j]
+        error, observation = np.zeros(2), np.zeros((2, SIZE))
+        error[0], error[1], observation[0, VX], observation[1, VY] = -vx, -vy, 1, 1
+        small_kalman.update(mean[PARKED], covariance[PARKED], error, np.zeros((2, 2)), observation)
+        track["parked_log_odds"] = REFUTED + 1
 
 
-def course(mean: np.ndarray, covariance: np.ndarray, over_ground: bool) -> tuple[np.ndarray, ...]:
-    """Return the angle from each vehicle's axis to its direction of travel, and its variance."""
-    vx, vy = mean[:, VX], mean[:, VY]
-    spread = covariance[:, VX, VX] + covariance[:, VY, VY] + (TYPICAL_SCALE / 2) ** 2
-    doubt = spread / (vx**2 + vy**2 + 1e-9)
-    turned = (np.arctan2(vy, vx) - mean[:, HEADING] + np.pi / 2) % np.pi - np.pi / 2
-    return turned, np.where(over_ground & (doubt < 0.15), SIDESLIP_RAD**2 + doubt, 1e6)
+@exact_part
+def course(mean: np.ndarray, covariance: np.ndarray, over_ground: bool) -> tuple[float, float]:
+    """Return the angle from a vehicle's axis to its direction of travel, and its variance."""
+    vx, vy = mean[VX], mean[VY]
+    spread = covariance[VX, VX] + covariance[VY, VY] + (TYPICAL_SCALE / 2) ** 2
+    doubt = spread / (vx * vx + vy * vy + 1e-9)
+    turned = (math.atan2(vy, vx) - mean[HEADING] + math.pi / 2) % math.pi - math.pi / 2
+    return turned, SIDESLIP_RAD**2 + doubt if over_ground and doubt < 0.15 else 1e6

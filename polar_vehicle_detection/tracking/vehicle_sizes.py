@@ -5,7 +5,11 @@ starts from one broad prior that covers every type. Each type's own prior is app
 output, so a change of type reweighs the estimate and never corrupts it.
 """
 
+import math
+
 import numpy as np
+
+from polar_vehicle_detection.compiled.jit import exact_part
 
 # Length, width and height, and their spread as a share of each. Rows follow VEHICLE_TYPES.
 SIZES_M = np.array([[4.0, 1.67, 1.5], [4.6, 1.85, 1.75], [5.3, 1.97, 2.25], [9.5, 2.5, 3.3]])
@@ -25,31 +29,55 @@ _MORE_PRECISION = _PRECISIONS - np.linalg.inv(BROAD_COVARIANCE)
 _MORE_INFORMATION = _INFORMATION - np.linalg.solve(BROAD_COVARIANCE, BROAD_FORM)
 
 
-def under_each_type(
-    form: np.ndarray, precision: np.ndarray, ground_scale: np.ndarray, ground_precision: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """Swap the broad prior of (N, M, 3) forms for each type's, and add N ground contacts.
+@exact_part
+def swap_prior(
+    kind: int,
+    precision: np.ndarray,
+    information: np.ndarray,
+    covariance: np.ndarray,
+    form: np.ndarray,
+) -> float:
+    """Fill in a form and its covariance under a type's prior, from its information form.
 
-    Return the new forms (N, M, 4, 3), their covariances, and each type's log likelihood.
+    Return the type's log likelihood, less a term that all types share.
     """
-    information = (precision @ form[..., None])[..., 0]
-    typed_information = information[..., None, :] + _MORE_INFORMATION
-    typed_precision = precision[..., None, :, :] + _MORE_PRECISION
-    typed_information[..., 0] += (ground_scale * ground_precision)[:, None, None]
-    typed_precision[..., 0, 0] += ground_precision[:, None, None]
-    covariances = np.linalg.inv(typed_precision)
-    forms = (covariances @ typed_information[..., None])[..., 0]
-    fit = (forms * typed_information).sum(axis=-1) - (form * information).sum(axis=-1)[..., None]
-    volume = np.log(np.linalg.det(covariances) * np.linalg.det(precision)[..., None])
-    return forms, covariances, (fit + volume) / 2 + _LOG_SCALES
+    for i in range(3):
+        for j in range(3):
+            covariance[i, j] = precision[i, j] + _MORE_PRECISION[kind, i, j]
+    fit = -math.log(invert(covariance))
+    for i in range(3):
+        form[i] = 0
+        for j in range(3):
+            form[i] += covariance[i, j] * (information[j] + _MORE_INFORMATION[kind, j])
+        fit += form[i] * (information[i] + _MORE_INFORMATION[kind, i])
+    return fit / 2 + _LOG_SCALES[kind]
 
 
-def typical_form(types: np.ndarray) -> np.ndarray:
-    """Return the likeliest form for each row of type probabilities."""
-    weights = (types * SHARES_OF_TRAFFIC) ** 2
-    return weights @ FORMS / weights.sum(axis=1, keepdims=True)
+@exact_part
+def invert(m: np.ndarray) -> float:
+    """Invert a symmetric 3x3 matrix in place, and return the determinant that it had."""
+    a, b, c, d, e, f = m[0, 0], m[0, 1], m[0, 2], m[1, 1], m[1, 2], m[2, 2]
+    determinant = a * (d * f - e * e) + b * (c * e - b * f) + c * (b * e - c * d)
+    scale = 1 / determinant
+    m[0, 0], m[1, 1] = (d * f - e * e) * scale, (a * f - c * c) * scale
+    m[2, 2] = (a * d - b * b) * scale
+    m[0, 1] = m[1, 0] = (c * e - b * f) * scale
+    m[0, 2] = m[2, 0] = (b * e - c * d) * scale
+    m[1, 2] = m[2, 1] = (b * c - a * e) * scale
+    return determinant
 
 
-def roof_share(inverse_height: np.ndarray) -> np.ndarray:
+@exact_part
+def typical(types: np.ndarray, value: int) -> float:
+    """Return the likeliest of one of the form's values, given the types' probabilities."""
+    total = weights = 0.0
+    for kind in range(len(types)):
+        weight = (types[kind] * SHARES_OF_TRAFFIC[kind]) ** 2
+        total, weights = total + weight * FORMS[kind, value], weights + weight
+    return total / weights
+
+
+@exact_part
+def roof_share(inverse_height: float) -> float:
     """Return the roof's share of the length: about half on a car, and all of it on a lorry."""
-    return np.interp(inverse_height, (0.38, 0.58), (1.0, 0.6))
+    return min(max(1 - 2 * (inverse_height - 0.38), 0.6), 1.0)

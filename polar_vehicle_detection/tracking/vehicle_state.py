@@ -6,15 +6,19 @@ nothing false about scale, while the things that do fix it (the type, the ground
 platform's own motion) all enter linearly.
 """
 
+import math
+
 import numpy as np
 
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
+from polar_vehicle_detection.tracking.small_kalman import carried
 from polar_vehicle_detection.tracking.step import Places
-from polar_vehicle_detection.tracking.vehicle_sizes import SHARES_OF_TRAFFIC, under_each_type
+from polar_vehicle_detection.tracking.vehicle_sizes import SHARES_OF_TRAFFIC, invert, swap_prior
 
 # X, Y and Z are the footprint's centre from the camera, along the base frame's axes.
 X, Y, VX, VY, SCALE, LENGTH, WIDTH, HEADING, Z = range(9)
 SIZE = 9
-PLACE, VELOCITY, FORM = slice(X, Y + 1), slice(VX, VY + 1), slice(SCALE, WIDTH + 1)
+VELOCITY, FORM = slice(VX, VY + 1), slice(SCALE, WIDTH + 1)
 MOVING, PARKED = 0, 1
 TYPICAL_SCALE = 0.63
 # The mean of a skewed mixture is too far for every car, on account of a few lorries. Raising the
@@ -26,56 +30,125 @@ RANGE_FLOOR = 0.025
 BEARING_FLOOR_RAD = 0.002
 POSITION_FLOOR_M = 0.15
 SPEED_FLOOR_MPS = 0.1
+KINDS = len(SHARES_OF_TRAFFIC)
+NEVER = -50.0  # the odds of being parked, where that filter is not running
 
 
-def blend(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each track's state and covariance, over its types and whether it is parked."""
-    mean, covariance = table["mean"], table["covariance"]
-    form, form_covariance = mean[..., FORM], covariance[..., FORM, FORM]
-    precision = np.linalg.inv(form_covariance)
-    forms, covariances, log_weights = under_each_type(
-        form, precision, table["ground_scale"], table["ground_precision"]
-    )
-    log_weights += np.log(table["types"] * SHARES_OF_TRAFFIC + 1e-9)[:, None]
-    log_weights[:, PARKED] += table["parked_log_odds"][:, None]
-    log_weights -= log_weights.max(axis=(1, 2), keepdims=True)
-    weights = np.exp(SHARPNESS * log_weights) + 1e-30
-    mode_weights = weights.sum(axis=2)
-    new_form, new_covariance = _mix(weights / mode_weights[..., None], forms, covariances)
-    gain = covariance[..., FORM] @ precision
-    mean = mean + (gain @ (new_form - form)[..., None])[..., 0]
-    covariance = covariance + gain @ (new_covariance - form_covariance) @ gain.swapaxes(2, 3)
-    turn = mean[:, PARKED, HEADING] - mean[:, MOVING, HEADING]
-    mean[:, PARKED, HEADING] -= np.pi * np.round(turn / np.pi)
-    return _mix(mode_weights / mode_weights.sum(axis=1, keepdims=True), mean, covariance)
+def places(table: np.ndarray, camera_m: np.ndarray) -> Places:
+    count = len(table)
+    found = np.zeros((count, 6)), np.zeros((count, 6, 6)), np.zeros((count, 3)), np.zeros(count)
+    _fill_places(table, camera_m.copy(), *found)
+    return Places(*found)
 
 
+@exact_part
+def modes_in_use(track: np.void) -> int:
+    return 2 if track["parked_log_odds"] > NEVER else 1
+
+
+@exact_part
 def _mix(
-    weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    mean = (weights[..., None] * means).sum(axis=-2)
-    apart = means - mean[..., None, :]
-    spread = covariances + apart[..., :, None] * apart[..., None, :]
-    return mean, (weights[..., None, None] * spread).sum(axis=-3)
+    log_weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the mean and covariance of a mixture, and the log of its whole weight."""
+    size, best, total = means.shape[1], log_weights[0], 0.0
+    mean, covariance, weights = np.zeros(size), np.zeros((size, size)), np.zeros(len(means))
+    for n in range(len(means)):
+        best = max(best, log_weights[n])
+    for n in range(len(means)):
+        weights[n] = math.exp(log_weights[n] - best)
+        total += weights[n]
+    for n in range(len(means)):
+        weights[n] /= total
+        for i in range(size):
+            mean[i] += weights[n] * means[n, i]
+    for n in range(len(means)):
+        for i in range(size):
+            for j in range(size):
+                apart = (means[n, i] - mean[i]) * (means[n, j] - mean[j])
+                covariance[i, j] += weights[n] * (covariances[n, i, j] + apart)
+    return mean, covariance, best + math.log(total)
 
 
-def in_metres(mean: np.ndarray, covariance: np.ndarray, camera_m: np.ndarray) -> Places:
-    height_m = 1 / np.clip(mean[:, SCALE], *SCALE_LIMITS)
-    slopes = np.zeros((len(mean), 6, SIZE))
-    state = np.zeros((len(mean), 6))
-    state[:, :5] = mean[:, (X, Y, Z, VX, VY)] * height_m[:, None]
-    slopes[:, range(5), (X, Y, Z, VX, VY)] = 1
-    slopes[:, :, SCALE] = -state
-    slopes *= height_m[:, None, None]
-    spread = slopes @ covariance @ slopes.swapaxes(1, 2)
-    spread[:, :3, :3] += RANGE_FLOOR**2 * state[:, :3, None] * state[:, None, :3]
-    diagonal = spread.reshape(-1, 36)[:, ::7]
-    diagonal[:, :3] += POSITION_FLOOR_M**2 + (BEARING_FLOOR_RAD * state[:, :1]) ** 2
-    diagonal[:, 3:] += SPEED_FLOOR_MPS**2
-    state[:, :3] += camera_m
-    size_m = np.abs(mean[:, (LENGTH, WIDTH, SCALE)]) * height_m[:, None]
-    size_m[:, 2] = height_m
-    # A box looks the same from both ends; the front is the end that leads.
-    forward = np.exp(1j * mean[:, HEADING])
-    forward[forward.real * state[:, 3] + forward.imag * state[:, 4] < -1.0] *= -1
-    return Places(state, spread, size_m, np.angle(forward))
+@exact_part
+def _over_types(
+    track: np.void, mode: int, new_mean: np.ndarray, new_covariance: np.ndarray
+) -> float:
+    """Fill in one mode's state, given the type and the ground contact; return its log weight."""
+    mean, covariance = track["mean"][mode], track["covariance"][mode]
+    precision, information, gain = np.zeros((3, 3)), np.zeros(3), np.zeros((SIZE, 3))
+    for i in range(3):
+        for j in range(3):
+            precision[i, j] = covariance[SCALE + i, SCALE + j]
+    shared = -math.log(invert(precision)) / 2 + track["parked_log_odds"] * mode
+    for i in range(3):
+        for j in range(3):
+            information[i] += precision[i, j] * mean[SCALE + j]
+            for k in range(SIZE):
+                gain[k, j] += covariance[k, SCALE + i] * precision[i, j]
+        shared -= information[i] * mean[SCALE + i] / 2
+    information[0] += track["ground_scale"] * track["ground_precision"]
+    precision[0, 0] += track["ground_precision"]
+
+    forms, spreads, log_weights = np.zeros((KINDS, 3)), np.zeros((KINDS, 3, 3)), np.zeros(KINDS)
+    for kind in range(KINDS):
+        fit = swap_prior(kind, precision, information, spreads[kind], forms[kind])
+        prior = math.log(track["types"][kind] * SHARES_OF_TRAFFIC[kind] + 1e-9)
+        log_weights[kind] = SHARPNESS * (fit + shared + prior)
+    form, spread, log_weight = _mix(log_weights, forms, spreads)
+    for i in range(3):
+        for j in range(3):
+            spread[i, j] -= covariance[SCALE + i, SCALE + j]
+    for k in range(SIZE):
+        new_mean[k] = mean[k]
+        for i in range(3):
+            new_mean[k] += gain[k, i] * (form[i] - mean[SCALE + i])
+        for i in range(SIZE):
+            new_covariance[k, i] = covariance[k, i]
+    carried(gain, spread, new_covariance)
+    return log_weight
+
+
+@exact_kernel
+def _fill_places(
+    table: np.ndarray,
+    camera_m: np.ndarray,
+    states: np.ndarray,
+    spreads: np.ndarray,
+    sizes_m: np.ndarray,
+    headings_rad: np.ndarray,
+) -> None:
+    """Mix each track over its types and whether it is parked, and convert that to metres."""
+    for row in range(len(table)):
+        track, state, spread, modes = (
+            table[row],
+            states[row],
+            spreads[row],
+            modes_in_use(table[row]),
+        )
+        means, covariances = np.zeros((modes, SIZE)), np.zeros((modes, SIZE, SIZE))
+        log_weights, slopes = np.zeros(modes), np.zeros((6, SIZE))
+        for mode in range(modes):
+            log_weights[mode] = _over_types(track, mode, means[mode], covariances[mode])
+            turn = means[mode, HEADING] - means[MOVING, HEADING]
+            means[mode, HEADING] -= math.pi * np.rint(turn / math.pi)
+        mean, covariance, _ = _mix(log_weights, means, covariances)
+
+        height_m = 1 / min(max(mean[SCALE], SCALE_LIMITS[0]), SCALE_LIMITS[1])
+        for k, value in enumerate((X, Y, Z, VX, VY)):
+            state[k] = mean[value] * height_m
+            slopes[k, value], slopes[k, SCALE] = height_m, -state[k] * height_m
+        for i in range(3):
+            for j in range(3):
+                spread[i, j] = RANGE_FLOOR**2 * state[i] * state[j]
+            spread[i, i] += POSITION_FLOOR_M**2 + (BEARING_FLOOR_RAD * state[0]) ** 2
+            spread[3 + i, 3 + i] = SPEED_FLOOR_MPS**2
+        carried(slopes, covariance, spread)
+        for i in range(3):
+            state[i] += camera_m[i]
+        sizes_m[row, 0], sizes_m[row, 1] = abs(mean[LENGTH]) * height_m, abs(mean[WIDTH]) * height_m
+        sizes_m[row, 2] = height_m
+        # A box looks the same from both ends; the front is the end that leads.
+        cos, sin = math.cos(mean[HEADING]), math.sin(mean[HEADING])
+        sign = -1 if cos * state[3] + sin * state[4] < -1.0 else 1
+        headings_rad[row] = math.atan2(sign * sin, sign * cos)

@@ -1,14 +1,25 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
+from filterpy.common import Q_continuous_white_noise
 from filterpy.kalman import KalmanFilter
+from numba.core import event
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.stamped import Frame
+from polar_vehicle_detection.stamped import Frame, Odometry
+from polar_vehicle_detection.tracking import box_filter, small_kalman
 from polar_vehicle_detection.tracking.kalman import predict_each, update_each
 from polar_vehicle_detection.tracking.offline import carry_back, smooth, track_all
-from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings
+from polar_vehicle_detection.tracking.step import Step
+from polar_vehicle_detection.tracking.tracker import (
+    TRACK,
+    Tracker,
+    TrackerSettings,
+    compile_kernels,
+)
 
 
 def sliding(time_s, start=50.0, speed=100.0, top=200.0):
@@ -23,7 +34,7 @@ def ids(results):
     return [[track.id for track in result.tracks] for result in results]
 
 
-def test_stacked_filters_equal_separate_ones():
+def test_stacked_and_compiled_filters_equal_filterpy_s_own():
     rng = np.random.default_rng(0)
     x, f, h, z = (rng.normal(size=(30, *shape)) for shape in [(5,), (5, 5), (2, 5), (2,)])
     p, q, r = (a @ a.swapaxes(1, 2) for a in (rng.normal(size=(30, n, n)) for n in (5, 5, 2)))
@@ -35,6 +46,46 @@ def test_stacked_filters_equal_separate_ones():
         alone.update(z[k], R=r[k], H=h[k])
         assert mean[k] == pytest.approx(alone.x)
         assert covariance[k] == pytest.approx(alone.P)
+        state, spread = x[k].copy(), p[k].copy()
+        small_kalman.predict(state, spread, f[k], q[k].copy())
+        small_kalman.update(state, spread, z[k] - h[k] @ state, r[k].copy(), h[k])
+        assert state == pytest.approx(alone.x) and spread == pytest.approx(alone.P)
+
+
+def test_the_box_filter_equals_filterpy():
+    boxes, table = box_filter.BoxFilter(static_platform=True), np.zeros(1, TRACK)
+    rows, t = np.zeros(1, np.intp), 0.1
+    boxes.start(table, rows, np.array([[100.0, 50, 60, 30]]))
+    alone = KalmanFilter(2, 1)
+    alone.x, alone.P = table["box_mean"][0, 0].copy(), table["box_covariance"][0, 0].copy()
+    size = 60 + box_filter.SIZE_FLOOR_PX
+    noise = Q_continuous_white_noise(2, t, (box_filter.ACCELERATION[0] * size) ** 2)
+    noise[0, 0] += t * (box_filter.WANDER[0] * size) ** 2
+    for x in (104, 109, 111, 118):
+        alone.predict(F=np.array([[1, t], [0, 1]]), Q=noise)
+        alone.update(x, (boxes.noise * box_filter.NOISE_SHARE[0] * size) ** 2, np.eye(1, 2))
+        boxes.predict(table, Step(t, Camera(), None, True))
+        boxes.update(table, rows, np.array([[x, 50.0, 60, 30]]))
+    assert table["box_mean"][0, 0] == pytest.approx(alone.x)
+    assert table["box_covariance"][0, 0] == pytest.approx(alone.P)
+
+
+@pytest.mark.parametrize("method", ["improved", "paper"])
+@pytest.mark.parametrize("static", [False, True])
+def test_no_frame_waits_for_numba(scene, method, static):
+    compile_kernels()
+    frames = [
+        scene.found(n / 10, *[sliding(n / 10, top=260 + 50 * k) for k in range(count)])
+        for n, count in enumerate((0, 1, 3, 3, 1, 0, 2))
+    ]
+    with event.install_recorder("numba:compile") as compiled:
+        for camera in (Camera(), scene.camera(), scene.camera(distortion=(-0.1, 0, 0, 0))):
+            tracker = Tracker(TrackerSettings(method=method), static)
+            for found in frames:
+                odometry = Odometry(found.stamp_ns, np.eye(4))
+                tracker.update(replace(found, boxes=found.boxes.astype("f4")), camera, odometry)
+                tracker.predict(found.stamp_ns + 10**7, camera, odometry)
+    assert not compiled.buffer
 
 
 @pytest.mark.parametrize("rate_hz", [10, 30, 100])
