@@ -38,7 +38,7 @@ def to_working_size(plane: np.ndarray) -> np.ndarray:
     factor = min(round(shrink), height, width)
     if factor > 1:
         plane = cv2.resize(plane, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-    return cv2.resize(plane, size)
+    return plane if factor > 1 and plane.shape == size[::-1] else cv2.resize(plane, size)
 
 
 def block_means(plane: np.ndarray) -> np.ndarray:
@@ -61,7 +61,13 @@ def median_of(plane: np.ndarray) -> float:
 
 def compress(plane: np.ndarray) -> np.ndarray:
     """Return sign(x) log(1 + |x|): in proportion near the noise, and slow to grow far above it."""
-    return np.copysign(np.log(np.abs(plane) + 1), plane)
+    plane = plane.astype(np.float32, copy=False)
+    size = np.abs(plane)
+    size += 1
+    np.log(size, out=size)
+    # np.copysign is not vectorised.
+    size.view(np.uint32)[:] |= plane.view(np.uint32) & np.uint32(1 << 31)
+    return size
 
 
 def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:

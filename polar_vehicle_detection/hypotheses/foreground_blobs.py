@@ -1,8 +1,8 @@
 """Where the foreground's regions will be next: the feedback of Godbehere et al."""
 
 import numpy as np
-from numba import njit
 
+from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.geometry.boxes import iou
 
 # The variances of a box's centre as measured, of its first velocity, and of its acceleration.
@@ -31,7 +31,7 @@ class BlobFilter:
         self._states = _update(self._states, boxes, iou(self._states[:, :4], boxes))
 
 
-@njit(cache=True)
+@exact_kernel
 def _predict(states: np.ndarray, dt: float, mask: np.ndarray) -> None:
     for state in states:
         for side in range(4):
@@ -43,7 +43,7 @@ def _predict(states: np.ndarray, dt: float, mask: np.ndarray) -> None:
         mask[y1:y2, x1:x2] = 1
 
 
-@njit(cache=True)
+@exact_kernel
 def _update(states: np.ndarray, boxes: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
     updated = np.zeros((len(boxes), 9))
     for n in range(len(boxes)):

@@ -4,7 +4,8 @@ Each holds flat arrays with one column for each pixel, and learns at a rate give
 """
 
 import numpy as np
-from numba import njit
+
+from polar_vehicle_detection.compiled.jit import inlined, kernel
 
 F32 = np.float32
 MODES = 3
@@ -41,7 +42,7 @@ class Mixture:
         _mixture_learn(w0, m0, v0, w1, m1, v1, w2, m2, v2, levels, rates, noise)
 
 
-@njit(fastmath=True, inline="always", error_model="numpy")
+@inlined
 def _updated(mode: tuple, level: float, rate: float, floor: F32, free: bool) -> tuple:
     """Return the mode after one sample, and whether the sample is still unclaimed."""
     weight, mean, variance = mode
@@ -55,12 +56,12 @@ def _updated(mode: tuple, level: float, rate: float, floor: F32, free: bool) -> 
     return (weight, mean + share * error, max(variance, F32(1e-3) * floor)), free & ~owns
 
 
-@njit(inline="always")
+@inlined
 def _ordered(first: tuple, second: tuple) -> tuple:
     return (second, first) if second[0] > first[0] else (first, second)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def _mixture_learn(
     w0: np.ndarray,
     m0: np.ndarray,
@@ -111,7 +112,7 @@ class Histograms:
         _count(self.counts, self.totals, levels, usual, rates, noise)
 
 
-@njit(fastmath=True, inline="always", error_model="numpy")
+@inlined
 def _bin(error: float, noise: float) -> tuple:
     """Return the lower of the two nearest bins, and the upper one's share."""
     place = (BINS - 1) / 2 + (BINS - 1.01) / 2 * error / (abs(error) + BIN_KNEE * noise)
@@ -119,7 +120,7 @@ def _bin(error: float, noise: float) -> tuple:
     return low, place - low
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def _count(
     counts: np.ndarray,
     totals: np.ndarray,
@@ -141,7 +142,7 @@ def _count(
             totals[n] = 1
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def conjunction(
     modes: np.ndarray,
     counts: np.ndarray,

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-from numba import njit
 
+from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.stamped import MARKED
 
 MIN_AREA_PX = 16
@@ -43,7 +43,7 @@ def boxes_of(outlines: list[np.ndarray]) -> np.ndarray:
     return np.array([(x, y, x + w, y + h) for x, y, w, h in rectangles], float).reshape(-1, 4)
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel
 def is_ghost(
     outline: np.ndarray, pixels: np.ndarray, usual: np.ndarray, recent: np.ndarray, noise: float
 ) -> bool:

@@ -4,8 +4,8 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
+from polar_vehicle_detection.compiled.jit import exact_kernel, kernel, part, quantile
 from polar_vehicle_detection.hypotheses.motion_patches import (
     LEVELS,
     best_corners,
@@ -53,7 +53,7 @@ class Landmarks:
         return None
 
 
-@njit(cache=True, nogil=True)
+@exact_kernel
 def _common_shift(matches: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, int]:
     """Return the mean of the largest set of like shifts, and the size of that set."""
     shifts, best, most = matches[:, :2] - corners, np.zeros(2), 0
@@ -86,7 +86,7 @@ def shifted(pixels: np.ndarray, shift_px: np.ndarray, beyond: np.ndarray) -> np.
     return moved
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float, float, float]:
     """Fit pixels = gain * background + offset to a sample of the flat arrays, robustly.
 
@@ -95,7 +95,7 @@ def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float
     picks = _picks(len(pixels))
     seen, known = pixels[picks].astype(np.float64), background[picks].astype(np.float64)
     # Starting from least squares would let one hot car, now gone, flatten the line.
-    seen_middle, known_middle = np.median(seen[::8]), np.median(known[::8])
+    seen_middle, known_middle = quantile(seen[::8], 0.5), quantile(known[::8], 0.5)
     deviation, spread = _typical(np.abs(seen - seen_middle)), _typical(np.abs(known - known_middle))
     gain = (deviation + 0.1) / (spread + 0.1)
     offset = seen_middle - gain * known_middle
@@ -115,7 +115,7 @@ def fit_levels(pixels: np.ndarray, background: np.ndarray) -> tuple[float, float
     return gain, offset, scale, deviation
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def straighten_tones(
     pixels: np.ndarray, background: np.ndarray, busy: np.ndarray, noise: float
 ) -> None:
@@ -135,7 +135,7 @@ def straighten_tones(
     for knot in range(TONE_KNOTS):
         own = errors[knots == knot]
         if len(own) >= MIN_KNOT_SAMPLES:
-            bend[knot:] = np.median(own[:: len(own) // 32 + 1])
+            bend[knot:] = quantile(own[:: len(own) // 32 + 1], 0.5)
             for between in range(last + 1, knot):
                 share = (knot - between) / (knot - last) if last >= 0 else 0
                 bend[between] = bend[knot] + share * (bend[last] - bend[knot])
@@ -147,12 +147,12 @@ def straighten_tones(
             pixels[n] -= bend[knot] + (place - knot) * (bend[knot + 1] - bend[knot])
 
 
-@njit(cache=True)
+@part
 def _picks(length: int) -> np.ndarray:
     return np.arange(SAMPLES) * PRIME % length
 
 
-@njit(cache=True, fastmath=True)
+@part
 def _typical(sizes: np.ndarray) -> float:
     """Return a mean that leaves out the large sizes: near the median, and quicker to find."""
     mean = 1e30

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.hypotheses.motion_points import CELL_PX, thickness
 
 MIN_POINTS = 3
@@ -28,7 +28,7 @@ class Body:
     score: float  # 0.5 and above is marked
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel
 def group_labels(
     places: np.ndarray, flows: np.ndarray, growths: np.ndarray, reaches: np.ndarray
 ) -> np.ndarray:

@@ -6,23 +6,46 @@ Nothing here is random: each fit is a robust descent from a few likely starts.
 """
 
 import numpy as np
-from numba import njit
+
+from polar_vehicle_detection.compiled.jit import kernel, part
 
 ITERATIONS = 10
 # How far, in radians, a heading is expected to stray from the one that the fit starts with.
 HEADING_SIGMA = 0.05
 
 
-@njit(cache=True)
+@part
 def _turned(rotation: np.ndarray, turn: np.ndarray) -> np.ndarray:
     """Apply a small further turn, in Cayley's form, which stays orthonormal."""
     x, y, z = turn[0] / 2, turn[1] / 2, turn[2] / 2
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    rotation = np.ascontiguousarray(rotation)
-    return (np.eye(3) + 2 / (1 + x * x + y * y + z * z) * (cross + cross @ cross)) @ rotation
+    cross, turned = ((0.0, -z, y), (z, 0.0, -x), (-y, x, 0.0)), np.zeros((3, 3))
+    square = x * x + y * y + z * z
+    for i in range(3):
+        for k in range(3):
+            twice = turn[i] * turn[k] / 4 - square * (i == k)
+            for j in range(3):
+                turned[i, j] += ((i == k) + 2 / (1 + square) * (cross[i][k] + twice)) * rotation[
+                    k, j
+                ]
+    return turned
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@part
+def _descent(normal: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Solve normal x = -gradient by elimination. np.linalg takes Numba seconds to compile."""
+    size = len(gradient)
+    for pivot in range(size):
+        for i in range(size):
+            share = normal[i, pivot] / normal[pivot, pivot] * (i != pivot)
+            gradient[i] -= share * gradient[pivot]
+            for j in range(size):
+                normal[i, j] -= share * normal[pivot, j]
+    for i in range(size):
+        gradient[i] /= -normal[i, i]
+    return gradient
+
+
+@kernel
 def fit_motion(
     before: np.ndarray,
     after: np.ndarray,
@@ -75,8 +98,11 @@ def fit_motion(
             gradient[3 + i] += HEADING_SIGMA**-2 * (heading[i] - start[i])
             for j in range(3):
                 normal[3 + i, 3 + j] += 1e8 * heading[i] * heading[j]  # keeps its length
-        change = -np.linalg.solve(normal, gradient)
-        rotation = _turned(rotation, change)
-        heading = heading + change[3:]
-        heading /= np.sqrt(np.sum(heading * heading))
+        change, before_change = _descent(normal, gradient), heading
+        rotation, heading, square = _turned(rotation, change), np.zeros(3), 0.0
+        for i in range(3):
+            heading[i] = before_change[i] + change[3 + i]
+            square += heading[i] * heading[i]
+        for i in range(3):
+            heading[i] /= np.sqrt(square)
     return rotation, heading, fitting / len(before)

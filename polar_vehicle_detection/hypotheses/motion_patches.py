@@ -6,7 +6,8 @@ than 8 bits, and says how uncertain each match is in each direction.
 
 import cv2
 import numpy as np
-from numba import njit
+
+from polar_vehicle_detection.compiled.jit import exact_kernel, inlined, kernel
 
 SIDE = 8
 AREA = SIDE * SIDE
@@ -30,12 +31,12 @@ def pyramid(pixels: np.ndarray, levels: int = LEVELS) -> tuple[np.ndarray, ...]:
     return tuple(bordered + bordered[-1:] * (LEVELS - levels))
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _inside(picture: np.ndarray, x: float, y: float, reach: float) -> bool:
     return reach <= x < picture.shape[1] - reach - 2 and reach <= y < picture.shape[0] - reach - 2
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _cut(picture: np.ndarray, x: float, y: float, pitch: float, patch: np.ndarray) -> None:
     """Sample a square patch around (x, y), with `pitch` pixels between samples."""
     side = np.uint64(patch.shape[0])
@@ -53,7 +54,7 @@ def _cut(picture: np.ndarray, x: float, y: float, pitch: float, patch: np.ndarra
             patch[row, column] = upper + down * (lower - upper)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@inlined
 def _shift(picture: np.ndarray, x: float, y: float, patch: np.ndarray) -> None:
     """Sample a flattened patch around (x, y). All samples share their weights, so it is fast."""
     left, top, one = np.uint64(x - HALF), np.uint64(y - HALF), np.uint64(1)
@@ -66,7 +67,7 @@ def _shift(picture: np.ndarray, x: float, y: float, patch: np.ndarray) -> None:
             patch[row * SIDE + column] = upper + down * (lower - upper)
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@kernel
 def match_patches(
     before: tuple[np.ndarray, ...],
     after: tuple[np.ndarray, ...],
@@ -158,7 +159,7 @@ def match_patches(
     return matches
 
 
-@njit(cache=True, nogil=True)
+@exact_kernel
 def best_corners(strength: np.ndarray, wanted: np.ndarray, cell: int, least: float) -> np.ndarray:
     """Return the strongest corner of each wanted cell that has one stronger than `least`."""
     corners = np.empty((wanted.size, 2))

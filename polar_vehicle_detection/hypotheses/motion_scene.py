@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.hypotheses.motion_ego import fit_motion
 
 # A camera only turns if this share of the points needs nothing more.
@@ -150,7 +150,7 @@ def departures(parallax: Parallax, drops: np.ndarray, step: float | None) -> np.
     return np.column_stack([parallax.across, low - parallax.along, parallax.along - high])
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@kernel
 def hover_votes(
     bearings: np.ndarray, drops: np.ndarray, feet: np.ndarray, sigmas: np.ndarray, reach: float
 ) -> np.ndarray:
@@ -161,21 +161,24 @@ def hover_votes(
     there, all that lies between the two is as near as it is. Points come sorted by bearing.
     """
     votes = np.zeros(len(feet))
-    first = np.searchsorted(bearings, bearings - reach)
-    last = np.searchsorted(bearings, bearings + reach)
+    first = last = 0
     for n in range(len(feet)):
+        while first < n and bearings[first] < bearings[n] - reach:
+            first += 1
+        while last < len(feet) and bearings[last] < bearings[n] + reach:
+            last += 1
         foot = feet[n]
         if foot < 4 * sigmas[n] or drops[n] < -0.1 * foot or drops[n] > 0.7 * foot:
             continue
         lowest = drops[n]
-        for m in range(first[n], last[n]):
+        for m in range(first, last):
             as_near = abs(feet[m] - foot) < 0.12 * foot + sigmas[m]
             if as_near and drops[m] < 0.85 * min(foot, feet[m]):
                 lowest = max(lowest, drops[m])
         if lowest > 0.72 * foot:
             votes[n] = -1
             continue
-        for m in range(first[n], last[n]):
+        for m in range(first, last):
             on_road = abs(feet[m] - drops[m]) < 0.3 * drops[m]
             if on_road and drops[m] > lowest and feet[m] + 2 * sigmas[m] < 0.8 * foot:
                 votes[n] = 1

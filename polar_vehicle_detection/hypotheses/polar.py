@@ -53,13 +53,17 @@ def significance(stokes: StokesFrame) -> np.ndarray:
     An offset in I, or a polarisation that the optics add to the whole frame, changes nothing.
     """
     valid = stokes.valid.astype(bool, copy=False).view(np.uint8)
-    planes = np.stack([to_working_size(cv2.copyTo(plane, valid)) for plane in (stokes.q, stokes.u)])
+    whole = stokes.valid.all()
+    planes = np.stack(
+        [to_working_size(x if whole else cv2.copyTo(x, valid)) for x in (stokes.q, stokes.u)]
+    )
     for plane in planes:
         plane -= median_of(plane)
     floor = MIN_NOISE_SHARE * planes[:, ::4, ::4].std()
     floor += MIN_NOISE_SHARE_OF_I * np.nan_to_num(stokes.i[::16, ::16].std()) + 1e-30
     noise = cv2.resize(stokes.noise, planes.shape[:0:-1])
-    return planes / np.maximum(noise, np.float32(floor))
+    planes /= np.maximum(noise, np.float32(floor), out=noise)
+    return planes
 
 
 def polar_contrast(planes: np.ndarray) -> float:

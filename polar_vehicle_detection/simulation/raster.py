@@ -3,14 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from polar_vehicle_detection.compiled.jit import kernel
 
 NEAR_M = 0.3
 # Columns of a body's coverage: the samples it would fill if nothing hid it, and their box.
 COUNT, LEFT, TOP, RIGHT, BOTTOM = range(5)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def rasterise(
     vertices: np.ndarray,
     spans: np.ndarray,

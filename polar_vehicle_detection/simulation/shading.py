@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.simulation.materials import (
     BLUE,
     COSINE_STEPS,
@@ -55,21 +56,21 @@ class Surroundings(NamedTuple):
     corner_y_m: float
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _between(table: np.ndarray, position: float) -> float:
     position = min(max(position, 0.0), len(table) - 1.001)
     low = int(position)
     return table[low] + (position - low) * (table[low + 1] - table[low])
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _sky_colour(weather: Weather, rise: float, cloud: float) -> tuple[float, float, float]:
     blue = min(weather.sunlight, 1.0) * min(2.5 * max(rise, 0.0) + 0.25, 1.0) * (1 - cloud)
     light = weather.skylight * (1.0 + 0.25 * cloud)
     return light * (1 + 0.2 * blue), light * (1 - 0.35 * blue), light * (1 - 0.7 * blue)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel
 def shade(
     triangles: np.ndarray,
     surfaces: Surfaces,
@@ -259,7 +260,7 @@ def shade(
     return picture
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def _sunlit(
     shadows: np.ndarray,
     weather: Weather,

@@ -19,7 +19,7 @@ def noise_tile() -> np.ndarray:
     return (np.stack(levels, -1) / levels[0].std()).astype(np.float32)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@njit(fastmath=True, inline="always")
 def noise_at(tile: np.ndarray, u: float, v: float, level: float) -> float:
     """Sample the tile, in texels, for a pixel that covers 2^level of them."""
     if level >= LEVELS - 1:

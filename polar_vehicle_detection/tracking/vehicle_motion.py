@@ -132,8 +132,7 @@ def notice_stop(track: np.void) -> None:
     if chi2 < STOPPED_CHI2:
         for i in range(SIZE):
             mean[PARKED, i] = mean[MOVING, i]
-            for j in range(SIZE):
-                covariance[PARKED, i, j] = moving[i, j]
+        small_kalman.assign(covariance[PARKED], moving)
         error, observation = np.zeros(2), np.zeros((2, SIZE))
         error[0], error[1], observation[0, VX], observation[1, VY] = -vx, -vy, 1, 1
         small_kalman.update(mean[PARKED], covariance[PARKED], error, np.zeros((2, 2)), observation)

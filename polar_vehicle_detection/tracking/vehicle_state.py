@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
-from polar_vehicle_detection.tracking.small_kalman import carried
+from polar_vehicle_detection.tracking.small_kalman import assign, carried
 from polar_vehicle_detection.tracking.step import Places
 from polar_vehicle_detection.tracking.vehicle_sizes import SHARES_OF_TRAFFIC, invert, swap_prior
 
@@ -103,8 +103,7 @@ def _over_types(
         new_mean[k] = mean[k]
         for i in range(3):
             new_mean[k] += gain[k, i] * (form[i] - mean[SCALE + i])
-        for i in range(SIZE):
-            new_covariance[k, i] = covariance[k, i]
+    assign(new_covariance, covariance)
     carried(gain, spread, new_covariance)
     return log_weight
 
