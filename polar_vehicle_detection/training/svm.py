@@ -27,7 +27,7 @@ LINEAR_COSTS = 10.0 ** np.arange(-2, 3)
 SCALED_GAMMAS, SCALED_COSTS = 2.0 ** np.arange(-2, 3), 2.0 ** np.arange(0, 7, 3)
 PAPER_GAMMAS, PAPER_COSTS = 2.0 ** np.arange(-15, 4, 2), 2.0 ** np.arange(5, 16, 2)
 WINDOWS_TO_SEARCH = 1500
-WINDOWS_WORTH_A_CLUSTER = 1000
+WINDOWS_WORTH_A_CLUSTER, FEATURES_WORTH_A_CLUSTER = 1000, 300
 MAX_ITERATIONS = 200_000
 NEVER = -50.0  # the log odds of a class that had no windows
 
@@ -77,7 +77,8 @@ def search_grid(
         f"grid-{index}": partial(_merits, distances if line[0] else features, classes, folds, *line)
         for index, line in enumerate(lines)
     }
-    found = dict(checkpoint.steps(jobs, workers, brief=len(rows) < WINDOWS_WORTH_A_CLUSTER))
+    slow = features.shape[1] >= FEATURES_WORTH_A_CLUSTER if kernel == "linear" else grid == "paper"
+    found = dict(checkpoint.steps(jobs, workers, not slow or len(rows) < WINDOWS_WORTH_A_CLUSTER))
     best = np.argmax([found[name]["merits"] for name in jobs])
     row, column = np.unravel_index(best, (len(gammas), len(costs)))
     return float(gammas[row]), float(costs[column])
