@@ -13,7 +13,8 @@ from polar_vehicle_detection.stamped import Markers, Track, Tracks
 CUBE, LINE_STRIP, TEXT_VIEW_FACING = 1, 4, 9
 DELETE_ALL = 3
 LINE_WIDTH_M = 0.1
-TEXT_HEIGHT_M = 0.8
+# rviz takes x as the width of a space, which is otherwise far too wide, and z as the height.
+TEXT_SCALE_M = (0.3, 0, 0.8)
 
 
 def track_markers(tracks: Tracks, trails: Mapping[int, np.ndarray]) -> Markers:
@@ -44,7 +45,7 @@ def _markers(track: Track, trail: np.ndarray) -> Iterator[dict[str, Any]]:
 
     up = np.array([0, 0, track.size_m[2]])
     yield marker("box", CUBE, track.size_m, track.position_m + up / 2, track.heading_rad or 0, 0.6)
-    text = marker("label", TEXT_VIEW_FACING, (0, 0, TEXT_HEIGHT_M), track.position_m + 1.5 * up)
+    text = marker("label", TEXT_VIEW_FACING, TEXT_SCALE_M, track.position_m + 1.5 * up)
     yield text | {"text": label(track)}
     outline = uncertainty_outline(track.position_m, track.covariance)
     for name, line in (("trail", trail), ("uncertainty", outline)):

@@ -111,12 +111,14 @@ class AravisCamera:
         if buffer is None:
             return None
         try:
+            if buffer.get_status() != self._aravis.BufferStatus.SUCCESS:
+                self.lost += 1
+                # Its own id may be lost too.
+                self._last_id = None if self._last_id is None else self._last_id + 1
+                return None
             # Frames that found no free buffer show only as a gap in the ids, which wrap around.
             last_id, self._last_id = self._last_id, buffer.get_frame_id()
             self.lost += 0 if last_id is None else max(self._last_id - last_id - 1, 0)
-            if buffer.get_status() != self._aravis.BufferStatus.SUCCESS:
-                self.lost += 1
-                return None
             # The camera's own stamp counts from its power-up; this is the first packet's arrival.
             return Frame(buffer.get_system_timestamp(), self._pixels(buffer))
         finally:

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from ament_index_python.packages import get_packages_with_prefixes
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -53,7 +54,15 @@ def _nodes(context: Any, platform: str, replay: bool) -> list[Any]:
         chosen |= {"sources": tuple(split_sources(given["input"])), "rate": float(given["rate"])}
     out = Path(given["out"]).expanduser() if given["out"] else None
     options = Options(Path(given["rig"]).expanduser(), platform, out=out, **chosen)
-    return [
+    # Launch gives up at a package that is missing, and leaves the nodes before it running.
+    processes, installed = plan_processes(options), get_packages_with_prefixes()
+    notes = [
+        LogInfo(msg=f"{process.package} is not installed, so {process.name} is left out")
+        for process in processes
+        if process.package not in installed
+    ]
+    has_rviz = options.rviz and "rviz2" in installed
+    return notes + [
         Node(
             package=process.package,
             executable=process.executable,
@@ -71,7 +80,8 @@ def _nodes(context: Any, platform: str, replay: bool) -> list[Any]:
             respawn_delay=RESPAWN_DELAY_S,
             # The default of 5 s can cut a recorder short while it writes its report.
             sigterm_timeout=str(STOP_PATIENCE_S),
-            on_exit=Shutdown() if process.name == REPLAY and not options.rviz else None,
+            on_exit=Shutdown() if process.name == REPLAY and not has_rviz else None,
         )
-        for process in plan_processes(options)
+        for process in processes
+        if process.package in installed
     ]

@@ -100,9 +100,12 @@ class Intake:
             if frame.fault:
                 self._log_once(topic, f"{frame.fault}; such frames count as blind")
             else:
-                self._doubts[topic].watch(frame, item.pixels)
-                self._log_once(topic, self.doubt(topic))
+                self.look_at(topic, frame, item.pixels)
         return frame
+
+    def look_at(self, topic: str, admitted: Frame, as_sent: np.ndarray) -> None:
+        self._doubts[topic].watch(admitted, as_sent)
+        self._log_once(topic, self.doubt(topic))
 
     def doubt(self, topic: str) -> str:
         """Return why a camera's frames seem not to be what the rig says, if they do."""

@@ -13,7 +13,8 @@ from polar_vehicle_detection.polarimetry.layout import analyser_response
 
 MIN_SIDE_PX, MAX_SIDE_PX = 128, 512
 BLOCK_PX, BAND_PX = 8, 16
-MAX_BLOCK_RATIO = 0.75
+MAX_BLOCK_RATIO = 0.94
+LOST_DETAIL = 0.5  # counts; what a codec drops comes back as rounding noise, which is mostly less
 MIN_TONE, TONE_OVER_MOSAIC = 12.0, 4.0
 MIN_MOSAIC_TONE = 5.0
 MIN_CARRIER_RATIO = 3.0
@@ -33,10 +34,12 @@ def is_compressed(mosaic: np.ndarray) -> bool:
     def fine_detail(shift_px: int) -> float:
         rows, columns = (np.subtract(middle.shape, shift_px) // BLOCK_PX).tolist()
         blocks = middle[shift_px:, shift_px:][: rows * BLOCK_PX, : columns * BLOCK_PX]
-        terms = fft.dctn(blocks.reshape(rows, BLOCK_PX, columns, BLOCK_PX), axes=(1, 3))
-        return float(np.median(abs(terms[:, 4:7, :, 4:7])))
+        blocks = blocks.reshape(rows, BLOCK_PX, columns, BLOCK_PX)
+        terms = fft.dctn(blocks, axes=(1, 3), norm="ortho")[:, 4:7, :, 4:7]
+        return float(abs(terms).clip(max=LOST_DETAIL).mean())
 
-    return fine_detail(0) < MAX_BLOCK_RATIO * fine_detail(BLOCK_PX // 2)
+    # An odd shift, as video also has blocks of half the size.
+    return fine_detail(0) < MAX_BLOCK_RATIO * fine_detail(3)
 
 
 def is_resized(mosaic: np.ndarray) -> bool:

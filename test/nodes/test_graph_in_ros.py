@@ -108,6 +108,7 @@ def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig, capfd):
 
 
 def test_replay_loops_with_its_own_stamps_a_lens_and_a_clock(peer, rig, thermal_frames, tmp_path):
+    from diagnostic_msgs.msg import DiagnosticArray
     from rosgraph_msgs.msg import Clock
     from sensor_msgs.msg import CameraInfo, Image
 
@@ -117,9 +118,11 @@ def test_replay_loops_with_its_own_stamps_a_lens_and_a_clock(peer, rig, thermal_
         cv2.imwrite(str(folder / f"{index}.png"), frame.pixels)
     images, clock = peer.collect(Image, "lwir/image_raw"), peer.collect(Clock, "/clock")
     lenses = peer.collect(CameraInfo, "lwir/camera_info")
+    reports = peer.collect(DiagnosticArray, "/diagnostics")
     *_, replay = plan_processes(Options(rig, use_sim_time=True, sources=(str(folder),), loop=True))
     peer.start([replace(replay, parameters=replay.parameters | {"wait_for_graph": False})])
     peer.until(lambda: min(len(images), len(clock), len(lenses)) >= 9)
+    peer.until(lambda: f"/{peer.namespace}/replay: replay" in {r.status[0].name for r in reports})
 
     stamps = {0, 10**8, 2 * 10**8}
     assert {image.header.stamp.nanosec for image in images} == stamps
