@@ -39,7 +39,7 @@ def transfer(pixels: np.ndarray, seen_by: Camera, into: Camera, feet: np.ndarray
     rays = seen_by.intrinsics.rays(pixels)
     if seen_by.mount and into.mount:
         pose = seen_by.base_from_optical
-        relative = np.linalg.inv(into.base_from_optical) @ pose
+        relative = cv2.invert(into.base_from_optical)[1] @ pose
         rays = rays @ relative[:3, :3].T
         if pose[2, 3] > 0:
             inverse_depth = np.maximum(-seen_by.intrinsics.rays(feet) @ pose[2, :3], 0) / pose[2, 3]
@@ -96,7 +96,7 @@ class Registration:
         warped = cv2.remap(
             plane, lookup[0], lookup[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
-        warped[~seen] = 0
+        warped *= seen
         return warped, seen
 
     def _lookup(self, plane_size: Size, size: Size) -> tuple[np.ndarray, np.ndarray]:

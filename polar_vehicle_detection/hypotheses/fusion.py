@@ -131,10 +131,12 @@ class Fusion:
 
     def _vote(self, opinions: list[_Opinion]) -> np.ndarray:
         """Mark where sum(y_i) >= t (7.11), with t at most the number of cues that see there."""
-        votes = np.sum([each.confidence >= MARKED for each in opinions], axis=0, dtype=np.uint8)
-        voters = np.sum([each.seen for each in opinions], axis=0, dtype=np.uint8)
-        needed = np.clip(voters, 1, min(self.settings.votes, len(opinions)))
-        return (votes >= needed) * np.uint8(255)
+        votes = sum((each.confidence >= MARKED).view(np.uint8) for each in opinions)
+        voters = sum(each.seen.view(np.uint8) for each in opinions)
+        enough = (votes >= min(self.settings.votes, len(opinions))) | (votes >= voters) & (
+            votes > 0
+        )
+        return np.asarray(enough).view(np.uint8) * np.uint8(255)
 
     def _weigh(self, opinions: list[_Opinion]) -> np.ndarray:
         """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.

@@ -135,7 +135,7 @@ class BodyFinder:
         if odometry is None or self._odometry is None or self._camera.mount is None:
             return EgoMotion(rotation, self._heading, self._travels), None
         mount = self._camera.base_from_optical
-        now_from_before = np.linalg.inv(odometry.pose @ mount) @ self._odometry.pose @ mount
+        now_from_before = cv2.invert(odometry.pose @ mount)[1] @ self._odometry.pose @ mount
         length_m = float(np.linalg.norm(now_from_before[:3, 3]))
         # The picture knows the heading better than a mount that is a degree out, but not its sign.
         ahead = self._heading @ now_from_before[:3, 3] <= 0

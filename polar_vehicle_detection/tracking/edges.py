@@ -23,10 +23,8 @@ class Border:
         self, size: tuple[int, int] | None, lens: Intrinsics | None, boxes: np.ndarray
     ) -> None:
         size = size or (lens.size if lens else None)
-        if len(boxes):
-            np.maximum(self._reach, (boxes * OUTWARD).max(axis=0), out=self._reach)
-        least = size or ((2 * lens.cx, 2 * lens.cy) if lens else (0, 0))
-        np.maximum(self._reach[2:], least, out=self._reach[2:])
+        width, height = size or ((2 * lens.cx, 2 * lens.cy) if lens else (0, 0))
+        _extend(self._reach, np.array(boxes, float, order="C"), float(width), float(height))
         self._box[2:] = size or self._reach[2:]
 
     def clip(self, table: np.ndarray) -> np.ndarray:
@@ -39,6 +37,14 @@ class Border:
         """Return which of each box's four edges lie on the border."""
         margin = BORDER_PX + BORDER_SHARE * (boxes[:, 3:] - boxes[:, 1:2])
         return np.abs(boxes - self._box) <= margin
+
+
+@exact_kernel
+def _extend(reach: np.ndarray, boxes: np.ndarray, width: float, height: float) -> None:
+    reach[2], reach[3] = max(reach[2], width), max(reach[3], height)
+    for n in range(len(boxes)):
+        for k in range(4):
+            reach[k] = max(reach[k], boxes[n, k] * OUTWARD[k])
 
 
 @exact_kernel

@@ -56,6 +56,21 @@ class Found(NamedTuple):
     vouched: np.ndarray  # it is strong, and not on a simulator-trained model's word alone
 
 
+@exact_kernel
+def screen(boxes: np.ndarray, scores: np.ndarray, types: np.ndarray, good: np.ndarray) -> int:
+    """Mark and count the finite boxes that have an area, and bring their scores within 0 to 1."""
+    count = 0
+    for n in range(len(boxes)):
+        width, height = boxes[n, 2] - boxes[n, 0], boxes[n, 3] - boxes[n, 1]
+        total = width + height + scores[n]
+        for k in range(types.shape[1]):
+            total += types[n, k]
+        good[n] = width > 0 and height > 0 and math.isfinite(total)
+        scores[n] = min(max(scores[n], 0.0), 1.0)
+        count += good[n]
+    return count
+
+
 @exact_part
 def _log_odds(score: float) -> float:
     return math.log((score + 1e-3) / (1.001 - score))

@@ -9,6 +9,7 @@ import itertools
 from collections import defaultdict, deque
 from functools import cache
 
+import cv2
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
@@ -17,6 +18,7 @@ from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import (
     MAX_DETECTIONS_PER_FRAME,
     NS_PER_S,
+    VEHICLE_TYPES,
     Detections,
     Fix,
     Frame,
@@ -131,8 +133,10 @@ class Tracker:
         interval_s = max(stamp_ns - self._stamp_ns, 0) / NS_PER_S if self._last else 0.0
         motion = None
         if odometry is not None and self._pose is not None and not self._static:
-            motion = np.linalg.solve(odometry.pose, self._pose)
-            if not np.abs(motion[:3, 3]).max() <= MAX_PLATFORM_SPEED_MPS * (interval_s + 0.05):
+            # np.linalg would wake BLAS's threads, and wait for them on a busy machine.
+            motion = cv2.invert(odometry.pose)[1] @ self._pose
+            reach_m = MAX_PLATFORM_SPEED_MPS * (interval_s + 0.05)
+            if not all(abs(shift_m) <= reach_m for shift_m in motion[:3, 3].tolist()):
                 motion = None
         return Step(interval_s, camera, motion, odometry is not None)
 
@@ -149,7 +153,7 @@ class Tracker:
             table["located"] = False
 
     def _keep(self, kept: np.ndarray) -> None:
-        if not kept.all():
+        if not all(kept.tolist()):
             for lost in self._table["id"][~kept].tolist():
                 self._history.pop(lost, None)
             self._table = self._table[kept]
@@ -175,7 +179,7 @@ class Tracker:
         self._boxes.update(table, rows, shapes[columns])
         starts = strong | self._paper
         starts[columns] = False
-        if not starts.any():
+        if not np.count_nonzero(starts):
             return rows, columns
         new = np.flatnonzero(starts)
         if len(table) + len(new) > MAX_LIVE_TRACKS:
@@ -194,14 +198,15 @@ class Tracker:
 
     def _sightings(self, rows: np.ndarray, boxes: np.ndarray, rough: np.ndarray) -> Sightings:
         sizes = box_filter.sizes_of(boxes @ box_filter.SHAPE_FROM_BOX)
-        sizes[rough] *= FOREGROUND_ROUGHNESS
+        if np.count_nonzero(rough):
+            sizes[rough] *= FOREGROUND_ROUGHNESS
         cut, covered = self._border.cuts(boxes), edges.covered_by_nearer(boxes)
         return Sightings(rows, boxes, self._boxes.noise * sizes, cut, covered)
 
     def _confirm(self, camera: Camera) -> tuple[tuple[int, Track], ...]:
         """Confirm the tracks that have earned it, and return their earlier sightings."""
         table = self._table
-        rows = np.flatnonzero(~table["confirmed"] & (table["unseen_s"] == 0))
+        rows = (~table["confirmed"] & (table["unseen_s"] == 0)).nonzero()[0]
         if not len(rows):
             return ()
         history: list[tuple[int, Track]] = []
@@ -224,14 +229,14 @@ class Tracker:
     ) -> TrackerResult:
         pose = None if odometry is None else odometry.pose
         shown = life.worth_showing(table, self._settings)
-        if table["unseen_s"][shown].any():
+        if np.count_nonzero(table["unseen_s"][shown]):
             table = table[shown]
             shown = self._border.clip(table)
             # A vehicle that is missed at the border has most likely left.
             shown &= (table["missed_s"] == 0) | ~self._border.cuts(box_filter.boxes_of(table)).any(
                 axis=1
             )
-        tracks = self._tracks(table if shown.all() else table[shown], camera, pose)
+        tracks = self._tracks(table if all(shown.tolist()) else table[shown], camera, pose)
         camera_m = camera.base_from_optical[:3, 3]
         if limit_m := self._settings.max_range_m:
             tracks = [track for track in tracks if _within(track, camera_m, limit_m)]
@@ -257,10 +262,10 @@ class Tracker:
             table["unseen_s"].tolist(),
             strict=True,
         )
-        located = table["located"]
-        if not located.any():
+        located = table["located"].tolist()
+        if not any(located):
             return [Track(*fields) for fields in flat]
-        places = self._space.places(table if located.all() else table[located], camera)
+        places = self._space.places(table if all(located) else table[located], camera)
         on_earth = None if pose is None else self._geo.locate(places.state[:, :3], pose)
         solid = zip(
             places.state[:, :3],
@@ -274,7 +279,7 @@ class Tracker:
         )
         return [
             Track(*fields, *(next(solid) if has_place else ()))
-            for fields, has_place in zip(flat, located.tolist(), strict=True)
+            for fields, has_place in zip(flat, located, strict=True)
         ]
 
 
@@ -284,18 +289,19 @@ def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:
 
 def _usable(detections: Detections, start_score: float) -> tuple[life.Found, np.ndarray]:
     """Return the boxes that have an area, and which of them may start a track."""
-    boxes, scores, types = detections.boxes, detections.scores, detections.type_probabilities
-    good = (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
-    good &= np.isfinite(boxes.sum(axis=1) + scores + types.sum(axis=1))
-    boxes, scores, types = (
-        np.ascontiguousarray(values.compress(good, axis=0), float)
-        for values in (boxes, scores, types)
-    )
-    cues = list(itertools.compress(detections.supporting_cues, good.tolist()))
+    given = detections.boxes, detections.scores, detections.type_probabilities
+    boxes, scores, types = [np.array(values, float, order="C") for values in given]
+    cues, good = detections.supporting_cues, np.empty(len(boxes), bool)
+    shapes = (len(cues), 4), (len(cues),), (len(cues), len(VEHICLE_TYPES))
+    if (boxes.shape, scores.shape, types.shape) != shapes:
+        raise InputError("each box needs four edges, a score, four types' chances and its cues")
+    if life.screen(boxes, scores, types, good) < len(good):
+        boxes, scores, types = boxes[good], scores[good], types[good]
+        cues = tuple(itertools.compress(cues, good))
     moving_only = np.array(["foreground_only" in names for names in cues], bool)
-    simulated = np.array(["simulation_only" in names for names in cues], bool)
+    real = np.array(["simulation_only" not in names for names in cues], bool)
     strong = (scores >= start_score) & ~moving_only
-    return life.Found(boxes, scores.clip(0, 1), types, moving_only, strong & ~simulated), strong
+    return life.Found(boxes, scores, types, moving_only, strong & real), strong
 
 
 @cache

@@ -82,7 +82,7 @@ class VehicleFilter:
         repeats = max(INDEPENDENT_S / max(step.interval_s, 1e-3), 1.0)
         variance, needs = np.empty(edges.shape), np.empty(len(edges), np.intp)
         _prepare(table, seen.rows, edges, seen.sigma_px, focal, repeats, variance, needs)
-        for index in np.flatnonzero(needs >= START):
+        for index in (needs >= START).nonzero()[0].tolist():
             track = table[seen.rows[index]]
             if needs[index] == START:
                 cut = bool(seen.cut[index, ::2].any())
