@@ -1,6 +1,8 @@
 """`pvd demo`."""
 
+import math
 import os
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -46,4 +48,19 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
         if os.environ.get("ROS_DISTRO") != "humble":
             del private["ROS_LOCALHOST_ONLY"]  # Later releases warn of it.
         supervise(plan_processes(options), f"demo_{os.getpid()}", private)
+    with suppress(ModuleNotFoundError):  # The evaluator's libraries are optional.
+        _score(out, drive)
     click.echo(f"Done. Open {out / REPORT}, or play {out / VIDEO}")
+
+
+def _score(out: Path, drive: Path) -> None:
+    from polar_vehicle_detection.display.report_scores import add_scores
+    from polar_vehicle_detection.evaluation.reports import tracks_report
+    from polar_vehicle_detection.evaluation.sets import Selection, load_set
+    from polar_vehicle_detection.pipeline.run_folder import REPORT, TRACKS_CSV
+
+    scored = load_set(out / TRACKS_CSV, drive / "truth.csv", Selection())
+    scores = tracks_report([scored], 0.5, None, math.inf, (0, 0), ()).scores
+    add_scores(
+        out / REPORT, scores, "the simulator's truth, which lists every vehicle of 4 pixels or more"
+    )

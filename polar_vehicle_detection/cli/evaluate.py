@@ -31,7 +31,6 @@ PLOTS = (
     "pixel_roc",
     "window_roc",
 )
-# TrackEval asks for NumPy 2 and a second OpenCV, and needs neither.
 
 
 def options(*decorators: Callable[..., Any]) -> Callable[..., Any]:
@@ -135,6 +134,7 @@ def detections(
     multiple=True,
     help="TUM poses, once for each pair, to turn true positions into velocities over the ground.",
 )
+@click.option("--report", "page", type=EXISTING_FILE, help="Add the scores to this report.html.")
 @output_options
 def tracks(
     files: tuple[Path, ...],
@@ -143,17 +143,22 @@ def tracks(
     max_range_m: float,
     camera_xy_m: tuple[float, float],
     poses: tuple[Path, ...],
+    page: Path | None,
     out: Path | None,
     overwrite: bool,
     **selection: Any,
 ) -> None:
     """HOTA, IDF1, F, and errors of range and velocity. Further pairs of files are pooled."""
+    from polar_vehicle_detection.display.report_scores import add_scores
     from polar_vehicle_detection.evaluation.reports import tracks_report
     from polar_vehicle_detection.io.poses import read_poses
 
     def report() -> "Report":
         sets, paths = _sets(files, selection), [read_poses(path) for path in poses]
-        return tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
+        found = tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
+        if page:
+            add_scores(page, _rounded(found.scores, 4), ", ".join(f.name for f in files[1::2]))
+        return found
 
     _give(report, out, overwrite)
 

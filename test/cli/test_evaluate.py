@@ -6,6 +6,8 @@ import yaml
 from click.testing import CliRunner
 
 from polar_vehicle_detection.cli.evaluate import command
+from polar_vehicle_detection.display.report import write_report
+from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.images import read_image, write_image
 
@@ -87,6 +89,16 @@ def test_tracks_give_scores_and_plots_and_keep_earlier_ones(tmp_path):
     assert plots == {"hota", "range", "velocity", "consistency", "confusion"}
     with pytest.raises(InputError, match="--overwrite"):
         evaluate("tracks tracks.csv truth.csv --out scores")
+
+
+def test_scores_go_into_the_report_once_and_names_stay_text(tmp_path):
+    drive(tmp_path / "<b>.csv")
+    drive(tmp_path / "tracks.csv", range(45), error_m=1.5)
+    write_report(tmp_path / "report.html", Summary(), "a run", "overlay.mp4")
+    for _ in range(2):
+        evaluate("tracks tracks.csv <b>.csv --report report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("<td>0.75</td><td>1.50</td>") == page.count("&lt;b&gt;.csv") == 1
 
 
 def test_relative_tracks_are_scored_against_relative_truth(tmp_path):
