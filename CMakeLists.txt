@@ -23,8 +23,11 @@ install(DIRECTORY ${folders} DESTINATION ${python_package} PATTERN __pycache__ E
 install(DIRECTORY config msg DESTINATION ${python_package}/share)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
-foreach(node stokes polar_hypotheses thermal_hypotheses motion_hypotheses foreground fusion
-    recognition tracker display pipeline driver replay recorder vision)
+# A new cue's node is found by its name.
+file(READ ${PROJECT_NAME}/pipeline/cues.py cues)
+string(REGEX MATCHALL "[a-z0-9_]+_hypotheses" cue_nodes "${cues}")
+foreach(node ${cue_nodes} stokes foreground fusion recognition tracker display pipeline
+    driver replay recorder vision)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/pvd DESTINATION bin)

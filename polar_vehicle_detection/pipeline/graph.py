@@ -6,42 +6,11 @@ from functools import partial
 from typing import Any
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.hypotheses.foreground import ForegroundCue
-from polar_vehicle_detection.hypotheses.motion import MotionCue
-from polar_vehicle_detection.hypotheses.polar import PolarCue
-from polar_vehicle_detection.hypotheses.thermal import ThermalCue
 from polar_vehicle_detection.pipeline import steps, topics
+from polar_vehicle_detection.pipeline.cues import CUES, Cue, polar_camera
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.steps import Companions, Cue, Outputs
-
-
-def _polar_camera(rig: Rig) -> str | None:
-    return rig.camera_of_kind("polarimeter")
-
-
-def _thermal_camera(rig: Rig) -> str | None:
-    return rig.camera_of_kind("thermal", "polarimeter")
-
-
-def _motion_camera(rig: Rig) -> str | None:
-    visible = rig.camera_of_kind("visible")
-    if rig.platform == "moving":
-        return visible or rig.primary
-    # On a mast the foreground cue watches the primary camera, and a second one would lie idle.
-    return None if visible == rig.primary else visible
-
-
-def _foreground_camera(rig: Rig) -> str | None:
-    return rig.primary if rig.platform == "static" else None
-
-
-CUES = (
-    Cue("polar", "polar_hypotheses", PolarCue, _polar_camera, ("camera",), reads_stokes=True),
-    Cue("thermal", "thermal_hypotheses", ThermalCue, _thermal_camera, ("camera",)),
-    Cue("motion", "motion_hypotheses", MotionCue, _motion_camera, ("camera", "odometry")),
-    Cue("foreground", "foreground", ForegroundCue, _foreground_camera),
-)
+from polar_vehicle_detection.pipeline.steps import Companions, Outputs
 
 Step = Callable[[Any, Companions], Outputs]
 
@@ -64,7 +33,7 @@ def stages(rig: Rig) -> list[Stage]:
             "run here; `foreground` needs `platform: static`, and it and `motion` need a sequence"
         )
     found = []
-    if polarimeter := _polar_camera(rig):
+    if polarimeter := polar_camera(rig):
         written = [f"{polarimeter}/{name}" for name in ("stokes", *topics.STOKES_PICTURES)]
         outputs = dict.fromkeys(written, rig.optical_frame(polarimeter))
         build = partial(steps.StokesStep, camera=polarimeter)

@@ -66,7 +66,8 @@ def _sections(model: type[Settings], path: str) -> Iterator[str]:
             cells = (f"`{name}`", _default(field), allowed_values(field), field.description)
             yield f"| {' | '.join(cells)} |"
     yield ""
-    for inner_path, inner in nested.items():
+    # The cameras first, as they are all that most users set.
+    for inner_path, inner in sorted(nested.items(), key=lambda item: "cameras" not in item[0]):
         yield from _sections(inner, inner_path)
 
 

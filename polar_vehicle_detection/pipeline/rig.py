@@ -2,19 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, create_model, field_validator
 
 from polar_vehicle_detection.display.stage import DisplaySettings
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.hypotheses.foreground import ForegroundSettings
 from polar_vehicle_detection.hypotheses.fusion import FusionSettings
-from polar_vehicle_detection.hypotheses.motion import MotionSettings
-from polar_vehicle_detection.hypotheses.polar import PolarSettings
-from polar_vehicle_detection.hypotheses.thermal import ThermalSettings
 from polar_vehicle_detection.io.yaml_file import read_yaml
 from polar_vehicle_detection.pipeline.cameras import CameraSettings, TopicName
+from polar_vehicle_detection.pipeline.cues import CUES
 from polar_vehicle_detection.pipeline.validation import validated
 from polar_vehicle_detection.polarimetry.stage import StokesSettings
 from polar_vehicle_detection.recognition.stage import RecognitionSettings
@@ -25,7 +22,15 @@ from polar_vehicle_detection.tracking.tracker import TrackerSettings
 PUBLISHED_METHODS = ("thesis", "paper")
 
 
-class Rig(Settings):
+if TYPE_CHECKING:
+    _CueSections = Settings
+else:
+    _CueSections = create_model(
+        "CueSections", __base__=Settings, **{c.stage: (c.settings, c.settings()) for c in CUES}
+    )
+
+
+class Rig(_CueSections):
     version: Literal[1] = Field(1, description="The version of this file's format.")
     platform: Annotated[Literal["moving", "static"], ANY_CASE] = Field(
         "moving", description="`static` for a mast or a tripod."
@@ -52,10 +57,6 @@ class Rig(Settings):
     )
 
     stokes: StokesSettings = StokesSettings()
-    polar_hypotheses: PolarSettings = PolarSettings()
-    thermal_hypotheses: ThermalSettings = ThermalSettings()
-    motion_hypotheses: MotionSettings = MotionSettings()
-    foreground: ForegroundSettings = ForegroundSettings()
     fusion: FusionSettings = FusionSettings()
     recognition: RecognitionSettings = RecognitionSettings()
     tracker: TrackerSettings = TrackerSettings()

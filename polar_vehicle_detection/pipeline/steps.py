@@ -5,7 +5,7 @@ A step is built anew whenever time runs backwards or the frame size changes.
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -25,6 +25,7 @@ from polar_vehicle_detection.pipeline.cameras import (
     load_ignored,
     load_polarimeter,
 )
+from polar_vehicle_detection.pipeline.cues import Cue
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry import pictures
@@ -102,16 +103,6 @@ class StokesStep:
             f"{self._camera}/{name}": picture(draw)
             for name, draw in zip(topics.STOKES_PICTURES, draws, strict=True)
         }
-
-
-@dataclass(frozen=True)
-class Cue:
-    name: str
-    stage: str  # the name of its node, and of its section in the rig file
-    build: Callable[[Any], Any]  # from that section, an object with `process`
-    camera: Callable[[Rig], str | None]  # the camera that it reads; None if the rig cannot run it
-    takes: tuple[str, ...] = ()  # which of `camera` and `odometry` its `process` takes
-    reads_stokes: bool = False
 
 
 class CueStep:

@@ -48,7 +48,9 @@ def test_faults_are_found_before_any_node_starts(tmp_path):
 
 def test_colcon_installs_a_program_for_every_node():
     cmake = (Path(__file__).parents[2] / "CMakeLists.txt").read_text()
-    installed = re.search(r"foreach\(node (.*?)\)", cmake, re.DOTALL)[1].split()
+    installed = re.search(r"foreach\(node (.*?)\)", cmake, re.DOTALL)[1].split()[1:]
+    cues = Path(__file__).parents[2] / "polar_vehicle_detection" / "pipeline" / "cues.py"
+    installed += re.findall(re.search(r'MATCHALL "(.*?)"', cmake)[1], cues.read_text())
     assert set(installed) == {*STAGE_SECTIONS, "pipeline", "driver", "replay", "recorder", "vision"}
 
 

@@ -1,0 +1,56 @@
+"""The cues. Each line of `CUES` gives one its node, its topic and its section of the rig file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from polar_vehicle_detection.hypotheses.foreground import ForegroundCue
+from polar_vehicle_detection.hypotheses.motion import MotionCue
+from polar_vehicle_detection.hypotheses.polar import PolarCue
+from polar_vehicle_detection.hypotheses.thermal import ThermalCue
+from polar_vehicle_detection.settings import Settings
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.pipeline.rig import Rig
+
+
+@dataclass(frozen=True)
+class Cue:
+    name: str
+    stage: str  # the name of its node, and of its section in the rig file
+    build: Any  # a class that takes that section as `settings`, and has `process`
+    camera: Callable[["Rig"], str | None]  # the one that it reads; None if the rig cannot run it
+    takes: tuple[str, ...] = ()  # which of `camera` and `odometry` its `process` takes
+    reads_stokes: bool = False
+
+    @property
+    def settings(self) -> type[Settings]:
+        return get_type_hints(self.build.__init__)["settings"]
+
+
+def polar_camera(rig: "Rig") -> str | None:
+    return rig.camera_of_kind("polarimeter")
+
+
+def thermal_camera(rig: "Rig") -> str | None:
+    return rig.camera_of_kind("thermal", "polarimeter")
+
+
+def motion_camera(rig: "Rig") -> str | None:
+    visible = rig.camera_of_kind("visible")
+    if rig.platform == "moving":
+        return visible or rig.primary
+    # On a mast the foreground cue watches the primary camera, and a second one would lie idle.
+    return None if visible == rig.primary else visible
+
+
+def foreground_camera(rig: "Rig") -> str | None:
+    return rig.primary if rig.platform == "static" else None
+
+
+CUES = (
+    Cue("polar", "polar_hypotheses", PolarCue, polar_camera, ("camera",), reads_stokes=True),
+    Cue("thermal", "thermal_hypotheses", ThermalCue, thermal_camera, ("camera",)),
+    Cue("motion", "motion_hypotheses", MotionCue, motion_camera, ("camera", "odometry")),
+    Cue("foreground", "foreground", ForegroundCue, foreground_camera),
+)
