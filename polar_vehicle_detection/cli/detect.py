@@ -12,6 +12,8 @@ from polar_vehicle_detection.io.outputs import claim_output
 
 logger = logging.getLogger(__name__)
 
+THERMAL_RIG = {"cameras": {"lwir": {"kind": "thermal"}}}
+
 
 @click.command()
 @click.argument("folder", type=EXISTING)
@@ -38,13 +40,12 @@ def command(
     from polar_vehicle_detection.io.frames import ASSUMED_RATE_HZ
     from polar_vehicle_detection.io.images import list_images, read_image
     from polar_vehicle_detection.io.results import DetectionsWriter
-    from polar_vehicle_detection.pipeline.cameras import CameraSettings
     from polar_vehicle_detection.pipeline.rig import Rig, load_rig
     from polar_vehicle_detection.pipeline.stills import StillRecognition
     from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
     claim_output(out, overwrite)
-    rig = load_rig(rig_path) if rig_path else Rig(cameras={"lwir": CameraSettings(kind="thermal")})
+    rig = load_rig(rig_path) if rig_path else Rig.model_validate(THERMAL_RIG)
     settings = rig.recognition.model_copy(update={"min_score": min_score})
     recognition = StillRecognition(rig.model_copy(update={"recognition": settings}))
     rate_hz = rig.cameras[rig.primary].rate_hz or ASSUMED_RATE_HZ
