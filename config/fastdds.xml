@@ -13,6 +13,8 @@
       <transport_descriptor>
         <transport_id>frames_udp</transport_id>
         <type>UDPv4</type>
+        <sendBufferSize>4194304</sendBufferSize>
+        <receiveBufferSize>4194304</receiveBufferSize>
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="frames" is_default_profile="true">

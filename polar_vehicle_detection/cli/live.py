@@ -15,6 +15,7 @@ from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option, ri
 @click.option("--out", type=NEW_FOLDER, help="Save the results here, as `pvd run` does.")
 @click.option("--namespace", default="", help="The ROS namespace of all nodes.")
 @click.option("--single-process", is_flag=True, help="Run all stages in one process.")
+@click.option("--only", default="", help="Start just these nodes here, as in `tracker,display`.")
 @click.option("--use-sim-time", is_flag=True, help="Take the time from /clock.")
 @click.option("--rviz", is_flag=True, help="Start rviz too.")
 @click.option("--vision-msgs", is_flag=True, help="Also publish the tracks as vision_msgs.")

@@ -33,6 +33,7 @@ def describe_launch(default_rig: Path | None, platform: str = "", replay: bool =
         _switch("rviz", False, "Start rviz."),
         _switch("single_process", False, "Run all stages in one process."),
         _switch("vision_msgs", False, "Also publish the tracks as vision_msgs."),
+        DeclareLaunchArgument("only", default_value="", description="Just these nodes, by commas."),
         DeclareLaunchArgument("out", default_value="", description="A new folder for results."),
     ]
     if replay:
@@ -53,7 +54,9 @@ def _nodes(context: Any, platform: str, replay: bool) -> list[Any]:
     if replay:
         chosen |= {"sources": tuple(split_sources(given["input"])), "rate": float(given["rate"])}
     out = Path(given["out"]).expanduser() if given["out"] else None
-    options = Options(Path(given["rig"]).expanduser(), platform, out=out, **chosen)
+    options = Options(
+        Path(given["rig"]).expanduser(), platform, only=given["only"], out=out, **chosen
+    )
     # Launch gives up at a package that is missing, and leaves the nodes before it running.
     processes, installed = plan_processes(options), get_packages_with_prefixes()
     notes = [

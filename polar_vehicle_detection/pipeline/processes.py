@@ -29,6 +29,7 @@ class Options:
     rviz: bool = False
     single_process: bool = False
     vision_msgs: bool = False
+    only: str = ""  # the names, between commas, of the rig's nodes that this host runs
     out: Path | None = None
     overwrite: bool = False
     sources: tuple[str, ...] = ()  # what to replay; none for live cameras
@@ -58,6 +59,11 @@ def plan_processes(options: Options) -> list[Process]:
     shared["lockstep"] = options.lockstep and bool(options.sources)
     names = [ALL_STAGES] if options.single_process else [stage.name for stage in stages(rig)]
     processes = [Process(PACKAGE, name, name, shared, restarts=True) for name in names]
+    if not (options.sources or options.use_sim_time):  # Simulated time means that a bag is played.
+        processes += _drivers(rig, shared, options.only)
+    if rig.publish_tf:
+        processes += _camera_frames(rig)
+    processes = _chosen(processes, options.only)
     if options.vision_msgs:
         check_vision_msgs()
         processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
@@ -70,10 +76,6 @@ def plan_processes(options: Options) -> list[Process]:
         processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
-    elif not options.use_sim_time:  # Simulated time means that a bag is played.
-        processes += _drivers(rig, shared)
-    if rig.publish_tf:
-        processes += _camera_frames(rig)
     if options.rviz:
         view = ("-d", str(CONFIG / "tracks.rviz"), "-f", rig.base_frame)
         processes.append(Process("rviz2", "rviz2", "rviz", clock, view))
@@ -85,11 +87,19 @@ def check_vision_msgs() -> None:
         raise InputError("vision_msgs is not installed: `apt install ros-$ROS_DISTRO-vision-msgs`")
 
 
-def _drivers(rig: Rig, shared: dict[str, Any]) -> list[Process]:
+def _chosen(processes: list[Process], only: str) -> list[Process]:
+    wanted, names = only.replace(",", " ").split(), [process.name for process in processes]
+    if unknown := [name for name in wanted if name not in names]:
+        raise InputError(f"this rig has no `{unknown[0]}` node, only {', '.join(names)}")
+    return [process for process in processes if process.name in (wanted or names)]
+
+
+def _drivers(rig: Rig, shared: dict[str, Any], only: str) -> list[Process]:
     drivers = []
     for name, camera in rig.cameras.items():
         if camera.driver:
-            Driver(camera, rig.silence_s)
+            if not only or f"{name}_driver" in only:  # Another host need not have its library.
+                Driver(camera, rig.silence_s)
             parameters = shared | {"camera": name}
             drivers.append(Process(PACKAGE, DRIVER, f"{name}_driver", parameters, restarts=True))
     return drivers

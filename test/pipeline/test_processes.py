@@ -26,6 +26,12 @@ def test_a_fixed_thermal_sensor_gets_its_nodes(tmp_path):
     assert list(plan(tmp_path, RIG + "publish_tf: false", single_process=True)) == ["pipeline"]
 
 
+def test_a_host_runs_only_its_share(tmp_path):
+    assert list(plan(tmp_path, only="tracker, display")) == ["tracker", "display"]
+    with pytest.raises(InputError, match="no `stokes` node"):
+        plan(tmp_path, only="stokes")
+
+
 def test_the_camera_frame_on_tf_is_an_optical_one(tmp_path):
     words = plan(tmp_path)["lwir_mount"].arguments
     given = dict(zip(words[::2], words[1::2], strict=True))
