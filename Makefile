@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where the set-up links the messages' libraries.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: setup demo test test-newest
+.PHONY: bench setup demo test test-newest
 
 setup: .venv/ready
 
@@ -26,3 +26,21 @@ test-newest:
 	.venv-newest/bin/pip install --quiet . -r requirements/test.txt
 	.venv-newest/bin/pip install --quiet --no-deps -r requirements/no-deps.txt
 	env -u LD_LIBRARY_PATH -u PYTHONPATH .venv-newest/bin/pytest -n 2 --ignore test/nodes
+
+# Each stage's time beside its peer's; see docs/speed.md. Some peers bring a second OpenCV, which
+# would break ours, so they have their own environment.
+PEERS := .venv-peers
+TRACKERS_PYTHON ?= $(PEERS)/bin/python
+DETR_PYTHON ?= $(PEERS)/bin/python
+needs = $(if $(and $(filter $(PEERS)/%,$(2)),$(filter $(1),$(or $(ROWS),$(1)))),$(PEERS)/$(1))
+
+$(PEERS)/bin/python:
+	$(PYTHON) -m venv $(PEERS)
+
+# A peer that cannot be installed costs only its own row.
+$(PEERS)/tracker $(PEERS)/detector: $(PEERS)/%: benchmarks/peers/%.txt | $(PEERS)/bin/python
+	-$(PEERS)/bin/pip install --quiet -r $< && touch $@
+
+bench: setup $(call needs,tracker,$(TRACKERS_PYTHON)) $(call needs,detector,$(DETR_PYTHON))
+	$(BIN)/python benchmarks/speed.py $(ROWS) --threads $(or $(THREADS),1) \
+		--trackers-python $(TRACKERS_PYTHON) --detr-python $(DETR_PYTHON)

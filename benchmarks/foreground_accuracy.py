@@ -4,7 +4,6 @@ Usage: python benchmarks/foreground_accuracy.py DATA
 """
 
 import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -75,17 +74,14 @@ def main(data):
         ("paper, disturbed", cue(**PAPER), shaken),
         ("default, disturbed", cue(), shaken),
     ):
-        counts, seconds = [], []
+        counts = []
         for n, frame in enumerate(sequence):
-            start = time.process_time()
             mask = method(frame)
-            seconds.append(time.process_time() - start)
             if n in labels:
                 counts.append(count_pixels(mask, labels[n]))
         print(
             f"{name:20} F whole: {f_measure(counts):.3f}"
             f"  second half: {f_measure(counts[len(counts) // 2 :]):.3f}"
-            f"  CPU {1000 * np.mean(seconds[min(labels) :]):.2f} ms a frame"
         )
 
 

@@ -5,7 +5,6 @@ Usage: python benchmarks/motion_accuracy.py DATA
 
 import csv
 import sys
-import time
 from pathlib import Path
 
 import cv2
@@ -13,7 +12,6 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
-from polar_vehicle_detection.hypotheses.motion_thesis import secondary_points
 from polar_vehicle_detection.stamped import Frame, Odometry
 
 CALIBRATED = Camera(Intrinsics(None, 721.54, 721.54, 609.56, 172.85), Mount(xyz_m=(0, 0, 1.65)))
@@ -51,27 +49,15 @@ def count_pixels(mask, labels):
 
 def rates(counts):
     hits, vehicle, false_alarms, other = np.sum(counts, axis=0)
-    return f"tpR {hits / vehicle:.3f} fpR {false_alarms / other:.4f}"
+    return hits / vehicle, false_alarms / other
 
 
-def plain_opencv_seconds(frames):
-    """Return the CPU time a frame of Algorithm 7.1's OpenCV calls alone, as the peer for speed."""
-    start, points = time.process_time(), None
-    for n, frame in enumerate(frames):
-        if n % 10 == 0:
-            points = cv2.KeyPoint.convert(cv2.FastFeatureDetector.create().detect(frame.pixels))
-            continue
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            frames[n - 1].pixels, frame.pixels, points, None, winSize=(10, 10), maxLevel=3
-        )
-        before, points = points[found.ravel() > 0], moved[found.ravel() > 0]
-        secondary_points(before, points, 1.0)
-    return (time.process_time() - start) / len(frames)
+def describe(counts):
+    return "tpR {:.3f} fpR {:.4f}".format(*rates(counts))
 
 
 def main(data):
     frames, odometry, labels = load(data)
-    print(f"{'plain OpenCV':24} CPU {1000 * plain_opencv_seconds(frames):.1f} ms a frame")
     none = [None] * len(frames)
     for name, settings, camera, poses in (
         ("Algorithm 7.1", MotionSettings(method="thesis"), Camera(), none),
@@ -79,16 +65,12 @@ def main(data):
         ("default, calibrated", MotionSettings(), CALIBRATED, none),
         ("default, with odometry", MotionSettings(), CALIBRATED, odometry),
     ):
-        cue, counts, seconds = MotionCue(settings), [], []
+        cue, counts = MotionCue(settings), []
         for n, frame in enumerate(frames):
-            start = time.process_time()
-            hypothesis = cue.process(frame, camera, poses[n])
-            seconds.append(time.process_time() - start)
-            counts.append(count_pixels(hypothesis.mask(), labels.get(n, [])))
-        print(
-            f"{name:24} whole: {rates(counts)}  second half: {rates(counts[len(counts) // 2 :])}"
-            f"  CPU {1000 * np.mean(seconds[5:]):.1f} ms a frame"
-        )
+            mask = cue.process(frame, camera, poses[n]).mask()
+            counts.append(count_pixels(mask, labels.get(n, [])))
+        later = counts[len(counts) // 2 :]
+        print(f"{name:24} whole: {describe(counts)}  second half: {describe(later)}")
 
 
 if __name__ == "__main__":

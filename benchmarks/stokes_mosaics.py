@@ -1,10 +1,9 @@
-"""Agreement with polanalyser on real mosaics away from edges, and the time that each takes.
+"""Agreement with polanalyser on real mosaics away from edges.
 
 python benchmarks/stokes_mosaics.py DATA
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import cv2
@@ -34,20 +33,10 @@ def ours(raw, layout):
     return result, result.dolp, result.aolp
 
 
-def best_ms(method, raw, layout):
-    times = []
-    for _ in range(7):
-        start = time.process_time()
-        method(raw, layout)
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data
-    cv2.setNumThreads(1)
     for name, layout in MOSAICS.items():
         raw = cv2.imread(str(data / "mosaics" / name), cv2.IMREAD_ANYDEPTH)
         s, plain_dolp, _ = peer(raw, layout)
@@ -64,11 +53,6 @@ def main():
             f"in AoLP {np.degrees(np.median(np.abs(turn))):.2f} deg; "
             f"valid {result.valid.mean():.1%}"
         )
-        for frame in (raw[:512, :640].copy(), raw):
-            theirs, mine = (best_ms(method, frame, layout) for method in (peer, ours))
-            print(
-                f"  {frame.shape[1]}x{frame.shape[0]}: {mine:.1f} ms, polanalyser {theirs:.1f} ms"
-            )
 
 
 if __name__ == "__main__":

@@ -119,6 +119,24 @@ def in_any_lane(_: Any, mask: Lanes) -> Any:
 
 
 @intrinsic
+def lane_sum(_: Any, value: Lanes) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        for step in (8, 4, 2, 1):
+            partners = _shuffle(builder, vector, vector, [k ^ step for k in range(LANES)])
+            vector = builder.fadd(vector, partners)
+        return builder.extract_element(vector, _INDEX(0))
+
+    return types.float32(value), _operation(emit)
+
+
+@intrinsic
+def first_halves(_: Any, first: Lanes, second: Lanes) -> Any:
+    """Return the first eight values of each."""
+    order = [k + k // 8 * 8 for k in range(LANES)]
+    return _values(first, second), _operation(lambda builder, a, b: _shuffle(builder, a, b, order))
+
+
+@intrinsic
 def interleave(_: Any, even: Lanes, odd: Lanes) -> Any:
     """Return the first and second halves of even[0], odd[0], even[1], odd[1] and so on."""
     order = [k // 2 + k % 2 * LANES for k in range(2 * LANES)]
@@ -141,7 +159,10 @@ def _pair_of_shuffles(*orders: Any) -> Any:
 
 @intrinsic
 def address(_: Any, array: Any, indices: Any) -> Any:
-    """Return a pointer to the element at a tuple of indices."""
+    """Return a pointer to the element at a tuple of indices.
+
+    A pointer does not keep its array alive: Numba frees one that a kernel made after its last use.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         view = context.make_array(array)(context, builder, arguments[0])

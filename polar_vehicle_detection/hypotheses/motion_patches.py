@@ -7,9 +7,20 @@ than 8 bits, and says how uncertain each match is in each direction.
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import exact_kernel, inlined, kernel
+from polar_vehicle_detection.compiled.jit import F, exact_kernel, inlined, kernel
+from polar_vehicle_detection.compiled.lanes import (
+    LANES,
+    Lanes,
+    Pointer,
+    address,
+    first_halves,
+    lane_sum,
+    load,
+    store,
+)
 
-SIDE = 8
+SIDE = 8  # two rows of a patch fill the lanes
+WIDE = SIDE + 2
 AREA = SIDE * SIDE
 HALF = (SIDE - 1) / 2
 LEVELS = 4
@@ -37,34 +48,83 @@ def _inside(picture: np.ndarray, x: float, y: float, reach: float) -> bool:
 
 
 @inlined
-def _cut(picture: np.ndarray, x: float, y: float, pitch: float, patch: np.ndarray) -> None:
-    """Sample a square patch around (x, y), with `pitch` pixels between samples."""
-    side = np.uint64(patch.shape[0])
-    one = np.uint64(1)  # unsigned indices spare Numba its check for negative ones
-    first_x, first_y = x - pitch * (side - 1) / 2, y - pitch * (side - 1) / 2
-    for column in range(side):
-        left = np.uint64(first_x + pitch * column)
-        across = np.float32(first_x + pitch * column - left)
-        for row in range(side):
-            top = np.uint64(first_y + pitch * row)
-            down = np.float32(first_y + pitch * row - top)
-            upper, lower = picture[top, left], picture[top + one, left]
-            upper += across * (picture[top, left + one] - upper)
-            lower += across * (picture[top + one, left + one] - lower)
-            patch[row, column] = upper + down * (lower - upper)
+def _cut(
+    picture: np.ndarray, x: float, y: float, pitch: float, rows: np.ndarray, wide: Pointer
+) -> None:
+    """Sample a square of side `WIDE` around (x, y), with `pitch` pixels between samples."""
+    first_x, first_y = x - pitch * (WIDE - 1) / 2, y - pitch * (WIDE - 1) / 2
+    start = int(first_x)
+    for row in range(WIDE):
+        top = int(first_y + pitch * row)
+        upper, lower = address(picture, (top, start)), address(picture, (top + 1, start))
+        down, blended = first_y + pitch * row - top, address(rows, (row, 0))
+        for k in range(0, int(pitch * (WIDE - 1)) + 3, LANES):
+            store(blended, k, load(upper, k) + down * (load(lower, k) - load(upper, k)))
+    for column in range(WIDE):
+        left = int(first_x + pitch * column)
+        across = F(first_x + pitch * column - left)
+        for row in range(WIDE):
+            pair = address(rows, (row, left - start))
+            wide[row * WIDE + column] = pair[0] + across * (pair[1] - pair[0])
 
 
 @inlined
-def _shift(picture: np.ndarray, x: float, y: float, patch: np.ndarray) -> None:
-    """Sample a flattened patch around (x, y). All samples share their weights, so it is fast."""
-    left, top, one = np.uint64(x - HALF), np.uint64(y - HALF), np.uint64(1)
-    across, down = np.float32(x - HALF - left), np.float32(y - HALF - top)
-    for row in range(SIDE):
-        for column in range(SIDE):
-            r, c = top + np.uint64(row), left + np.uint64(column)
-            upper = picture[r, c] + across * (picture[r, c + one] - picture[r, c])
-            lower = picture[r + one, c] + across * (picture[r + one, c + one] - picture[r + one, c])
-            patch[row * SIDE + column] = upper + down * (lower - upper)
+def _two_rows(values: Pointer, start: int, stride: int) -> Lanes:
+    return first_halves(load(values, start), load(values, start + stride))
+
+
+@inlined
+def _template(wide: Pointer, patch: Pointer, gx: Pointer, gy: Pointer) -> tuple[float, ...]:
+    """Fill the flat patch and its gradients, less their means; return sums of their products."""
+    zero = 0 * load(wide, 0)
+    mean = mean_x = mean_y = xx = xy = yy = energy = own_x = own_y = zero
+    for k in range(0, AREA, LANES):
+        at = (k // SIDE + 1) * WIDE + 1
+        value = _two_rows(wide, at, WIDE)
+        x = 0.5 * (_two_rows(wide, at + 1, WIDE) - _two_rows(wide, at - 1, WIDE))
+        y = 0.5 * (_two_rows(wide, at + WIDE, WIDE) - _two_rows(wide, at - WIDE, WIDE))
+        store(patch, k, value)
+        store(gx, k, x)
+        store(gy, k, y)
+        mean, mean_x, mean_y = mean + value, mean_x + x, mean_y + y
+    share = F(1 / AREA)
+    means = lane_sum(mean) * share, lane_sum(mean_x) * share, lane_sum(mean_y) * share
+    for k in range(0, AREA, LANES):
+        value, x, y = load(patch, k) - means[0], load(gx, k) - means[1], load(gy, k) - means[2]
+        store(patch, k, value)
+        store(gx, k, x)
+        store(gy, k, y)
+        xx, xy, yy, energy = xx + x * x, xy + x * y, yy + y * y, energy + value * value
+        own_x, own_y = own_x + x * value, own_y + y * value
+    return (
+        lane_sum(xx),
+        lane_sum(xy),
+        lane_sum(yy),
+        lane_sum(energy),
+        lane_sum(own_x),
+        lane_sum(own_y),
+    )
+
+
+@inlined
+def _compare(
+    picture: np.ndarray, x: float, y: float, patch: Pointer, gx: Pointer, gy: Pointer
+) -> tuple[float, float, float, float]:
+    """Return the energy of the patch seen at (x, y), and its products with the three templates."""
+    left, top, stride = int(x - HALF), int(y - HALF), picture.shape[1]
+    across, down, corner = x - HALF - left, y - HALF - top, address(picture, (top, left))
+    total = squares = shared = along_x = along_y = 0 * load(patch, 0)
+    for k in range(0, AREA, LANES):
+        at = k // SIDE * stride
+        upper, lower = _two_rows(corner, at, stride), _two_rows(corner, at + stride, stride)
+        upper = upper + across * (_two_rows(corner, at + 1, stride) - upper)
+        lower = lower + across * (_two_rows(corner, at + stride + 1, stride) - lower)
+        value = upper + down * (lower - upper) - corner[0]
+        total, squares = total + value, squares + value * value
+        shared = shared + value * load(patch, k)
+        along_x, along_y = along_x + value * load(gx, k), along_y + value * load(gy, k)
+    energy = lane_sum(squares) - lane_sum(total) * lane_sum(total) * F(1 / AREA)
+    return energy, lane_sum(shared), lane_sum(along_x), lane_sum(along_y)
 
 
 @kernel
@@ -83,40 +143,19 @@ def match_patches(
     corner the patch is: its mean squared gradient in the weakest direction, less an edge's.
     """
     matches = np.ones((len(points), 7))
-    wide = np.empty((SIDE + 2, SIDE + 2), np.float32)
-    patch, seen = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
-    gx, gy = np.empty(AREA, np.float32), np.empty(AREA, np.float32)
-    zero, half, share = np.float32(0), np.float32(0.5), np.float32(1 / AREA)
+    rows, spare = np.zeros((WIDE, before[0].shape[1] + LANES), F), np.zeros((4, 2 * AREA), F)
     for level in range(levels - 1, -1, -1):
         first, second, scale = before[level], after[level], 0.5**level
         for n in range(len(points)):
+            wide, patch = address(spare, (0, 0)), address(spare, (1, 0))
+            gx, gy = address(spare, (2, 0)), address(spare, (3, 0))
             if level == levels - 1:
                 matches[n, 0], matches[n, 1] = guesses[n, 0], guesses[n, 1]
             x, y = points[n, 0] * scale + BORDER, points[n, 1] * scale + BORDER
-            if not _inside(first, x, y, (HALF + 1) / growths[n]):
+            if growths[n] <= 0 or not _inside(first, x, y, (HALF + 1) / growths[n]):
                 continue
-            _cut(first, x, y, 1 / growths[n], wide)
-            for row in range(SIDE):
-                for column in range(SIDE):
-                    k = row * SIDE + column
-                    patch[k] = wide[row + 1, column + 1]
-                    gx[k] = half * (wide[row + 1, column + 2] - wide[row + 1, column])
-                    gy[k] = half * (wide[row + 2, column + 1] - wide[row, column + 1])
-            mean = mean_x = mean_y = xx = xy = yy = energy = own_x = own_y = zero
-            for k in range(AREA):
-                mean += patch[k] * share
-                mean_x += gx[k] * share
-                mean_y += gy[k] * share
-            for k in range(AREA):
-                patch[k] -= mean
-                gx[k] -= mean_x
-                gy[k] -= mean_y
-                xx += gx[k] * gx[k]
-                xy += gx[k] * gy[k]
-                yy += gy[k] * gy[k]
-                energy += patch[k] * patch[k]
-                own_x += gx[k] * patch[k]
-                own_y += gy[k] * patch[k]
+            _cut(first, x, y, 1 / growths[n], rows, wide)
+            xx, xy, yy, energy, own_x, own_y = _template(wide, patch, gx, gy)
             if xx + yy < 1e-3 or energy < 1e-3:
                 continue
             # Damping keeps a patch on a straight edge from sliding along it.
@@ -129,16 +168,8 @@ def match_patches(
                 if not _inside(second, x, y, HALF):
                     correlation = 0.0
                     break
-                _shift(second, x, y, seen)
-                total = squares = shared = along_x = along_y = zero
-                for k in range(AREA):
-                    value = seen[k] - seen[0]
-                    total += value
-                    squares += value * value
-                    shared += value * patch[k]
-                    along_x += value * gx[k]
-                    along_y += value * gy[k]
-                gain = np.sqrt(energy / max(float(squares - total * total * share), 1e-3))
+                seen, shared, along_x, along_y = _compare(second, x, y, patch, gx, gy)
+                gain = np.sqrt(energy / max(float(seen), 1e-3))
                 correlation = gain * shared / energy
                 error_x, error_y = gain * along_x - own_x, gain * along_y - own_y
                 dx = (hyy * error_x - xy * error_y) / determinant

@@ -5,18 +5,24 @@ into one block-diagonal filter for each call. The results are those of separate 
 """
 
 from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
-from filterpy import kalman
 
 STACKED_STATES = 48
+
+
+def filterpy() -> ModuleType:
+    """Import it only for the methods that use it: it brings scipy.stats, which takes 0.5 s."""
+    return import_module("filterpy.kalman")
 
 
 def predict_each(
     mean: np.ndarray, covariance: np.ndarray, transition: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return x = F x and P = F P F' + Q. Every argument has a row for each filter."""
-    return _step(kalman.predict, mean, covariance, transition, noise)
+    return _step(filterpy().predict, mean, covariance, transition, noise)
 
 
 def update_each(
@@ -27,7 +33,7 @@ def update_each(
     observation: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return x and P given z = H x + noise. Every argument has a row for each filter."""
-    return _step(kalman.update, mean, covariance, measured, noise, observation)
+    return _step(filterpy().update, mean, covariance, measured, noise, observation)
 
 
 def constant_velocity(interval_s: float) -> tuple[np.ndarray, np.ndarray]:

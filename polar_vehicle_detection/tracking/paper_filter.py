@@ -8,7 +8,12 @@ from polar_vehicle_detection.geometry.range import (
     centres_from_height,
     undistorted_edges,
 )
-from polar_vehicle_detection.tracking.kalman import constant_velocity, predict_each, update_each
+from polar_vehicle_detection.tracking.kalman import (
+    constant_velocity,
+    filterpy,
+    predict_each,
+    update_each,
+)
 from polar_vehicle_detection.tracking.step import Places, Sightings, Step
 from polar_vehicle_detection.tracking.vehicle_sizes import SIZES_M
 
@@ -26,6 +31,7 @@ class PaperFilter:
 
     def __init__(self, axes: int) -> None:
         self._axes = axes
+        filterpy()  # so that no frame waits for it
 
     def _state(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = 2 * self._axes

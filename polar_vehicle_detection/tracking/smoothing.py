@@ -1,14 +1,14 @@
 """One track, as its whole life shows it."""
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from filterpy import kalman
 
 from polar_vehicle_detection.stamped import NS_PER_S, Track
-from polar_vehicle_detection.tracking.kalman import constant_velocity
+from polar_vehicle_detection.tracking.kalman import constant_velocity, filterpy
 from polar_vehicle_detection.tracking.result import TrackerResult
 
 ACCELERATION_MPS2 = 1.0
@@ -68,7 +68,7 @@ def _smooth_places(
 
     smoothed = []
     for index, (track, frame) in enumerate(zip(tracks, frames, strict=True)):
-        nearest = min(int(np.searchsorted(located, index)), len(located) - 1)
+        nearest = min(bisect_left(located, index), len(located) - 1)
         source = tracks[located[nearest]]
         assert source.covariance is not None and source.velocity_mps is not None
         position_m = (states[index, :3] - origins[index]) @ turns[index]
@@ -98,16 +98,16 @@ def _smooth_places(
 
 def _smoother(times_s: np.ndarray, measured: dict[int, tuple[np.ndarray, float]]) -> np.ndarray:
     """Return (N, 6) positions and velocities, from some steps' positions and their variances."""
-    steps = [constant_velocity(t) for t in np.diff(times_s, append=times_s[-1])]
-    transitions = [np.kron(transition, np.eye(3)) for transition, _ in steps]
-    noises = [np.kron(noise, ACCELERATION_MPS2**2 * np.eye(3)) for _, noise in steps]
+    steps = np.array([constant_velocity(t) for t in np.diff(times_s, append=times_s[-1])])
+    transitions, noises = np.kron(steps, np.eye(3)).swapaxes(0, 1)
+    noises, kalman, identity = ACCELERATION_MPS2**2 * noises, filterpy(), np.eye(3, 6)
     mean, covariance = np.append(measured[min(measured)][0], np.zeros(3)), np.eye(6) * 1e3
     means, covariances = [], []
     for index, step in enumerate(zip(transitions, noises, strict=True)):
         if index in measured:
             place, variance = measured[index]
             mean, covariance = kalman.update(
-                mean, covariance, place, variance * np.eye(3), np.eye(3, 6)
+                mean, covariance, place, variance * identity[:, :3], identity
             )
         means.append(mean)
         covariances.append(covariance)
