@@ -12,6 +12,7 @@ from polar_vehicle_detection.stamped import Detections, Odometry
 from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings, compile_kernels
 
 FRAMES, COUNTS, SIZE = 100, (10, 200), (1280, 720)
+RUNS = 3
 CAMERA = Camera(Intrinsics(SIZE, 720, 720, 640, 250), Mount(xyz_m=(0, 0, 1.65)))
 
 
@@ -29,21 +30,26 @@ def table_of(numbers, frames):
     return BoxTable.of(np.repeat(numbers, list(map(len, frames))), rows[:, :4], ids=rows[:, 4])
 
 
+def follow(steps):
+    tracker = Tracker(TrackerSettings(), static_platform=False)
+    return each_timed(lambda step: tracker.update(*step), steps)
+
+
 def compare(options, name, drives, score):
     """Each drive is its numbered detections, its camera, its odometry and its truth."""
     boxes = [[np.column_stack([f.boxes, f.scores]) for _, f in drive[0]] for drive in drives]
-    answers = ask_peer(options.trackers_python, "bytetrack", boxes)
-    ours, theirs, our_s = [], [], []
-    for (frames, camera, odometry, truth), (rows, _) in zip(drives, answers, strict=True):
-        update = Tracker(TrackerSettings(), static_platform=False).update
+    answers = ask_peer(options.trackers_python, "bytetrack", boxes * RUNS)
+    ours, theirs, our_s, peer_s = [], [], 0, 0
+    for n, (frames, camera, odometry, truth) in enumerate(drives):
         steps = [(found, camera, odometry(found.stamp_ns)) for _, found in frames]
-        results, seconds = each_timed(lambda step, update=update: update(*step), steps)
-        our_s.extend(seconds)
-        ours.append((truth, as_table(frames, results)))
-        theirs.append((truth, table_of([number for number, _ in frames], rows)))
-    peer_s, mine, other = np.concatenate([s for _, s in answers]), score(ours), score(theirs)
-    outputs = f"HOTA {100 * mine.hota:.1f} / {100 * other.hota:.1f}"
-    return Line(name, np.mean(our_s), peer_s.mean(), outputs, mine.hota >= other.hota)
+        runs = [follow(steps) for _ in range(RUNS)]
+        our_s += min(seconds.sum() for _, seconds in runs)
+        peer_s += min(seconds.sum() for _, seconds in answers[n :: len(drives)])
+        ours.append((truth, as_table(frames, runs[0][0])))
+        theirs.append((truth, table_of([number for number, _ in frames], answers[n][0])))
+    count, mine, other = sum(map(len, boxes)), score(ours).hota, score(theirs).hota
+    outputs = f"HOTA {100 * mine:.1f} / {100 * other:.1f}"
+    return Line(name, our_s / count, peer_s / count, outputs, mine >= other)
 
 
 def tracker(options):

@@ -24,6 +24,7 @@ MIN_REGION_SCORE = 0.05
 MAX_REGIONS = 30
 MAX_REGION_IOU = 0.5
 OFF_ROAD_SHARE = 0.2
+HEAP_BYTES = 8 << 20
 
 
 def to_working_size(plane: np.ndarray) -> np.ndarray:
@@ -77,6 +78,9 @@ def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:
 
 @cache
 def _session(cue: str) -> onnxruntime.InferenceSession:
+    # glibc gives freed memory back to the system, unless it has once seen a larger block freed.
+    # Getting the planes' pages afresh for each frame would take a third of a cue's time.
+    np.empty(HEAP_BYTES, np.uint8)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(

@@ -35,8 +35,17 @@ class Border:
 
     def cuts(self, boxes: np.ndarray) -> np.ndarray:
         """Return which of each box's four edges lie on the border."""
-        margin = BORDER_PX + BORDER_SHARE * (boxes[:, 3:] - boxes[:, 1:2])
-        return np.abs(boxes - self._box) <= margin
+        cut = np.empty(boxes.shape, bool)
+        _mark_cut(np.array(boxes, float, order="C"), self._box, cut)
+        return cut
+
+
+@exact_kernel
+def _mark_cut(boxes: np.ndarray, border: np.ndarray, cut: np.ndarray) -> None:
+    for n in range(len(boxes)):
+        margin = BORDER_PX + BORDER_SHARE * (boxes[n, 3] - boxes[n, 1])
+        for k in range(4):
+            cut[n, k] = abs(boxes[n, k] - border[k]) <= margin
 
 
 @exact_kernel

@@ -122,7 +122,7 @@ class Tracker:
         Odometry carries the geographic place on from the last update's fix, so `fix` is not used.
         """
         odometry = self._platform(stamp_ns, odometry)
-        table = self._table[life.worth_showing(self._table, self._settings)]
+        table = self._table.compress(life.worth_showing(self._table, self._settings))
         self._advance(table, self._step(stamp_ns, camera, odometry), odometry)
         return self._result(table[life.alive(table, self._settings)], stamp_ns, camera, odometry)
 
@@ -156,7 +156,7 @@ class Tracker:
         if not all(kept.tolist()):
             for lost in self._table["id"][~kept].tolist():
                 self._history.pop(lost, None)
-            self._table = self._table[kept]
+            self._table = self._table.compress(kept)
 
     def _take(self, detections: Detections, step: Step) -> None:
         """Give the boxes to tracks, old and new."""
@@ -189,7 +189,8 @@ class Tracker:
             )
         new_rows = len(table) + np.arange(len(new))
         self._table = np.zeros(len(table) + len(new), table.dtype)
-        self._table[: len(table)] = table
+        # As bytes: NumPy would copy field by field.
+        self._table[: len(table)].view(np.uint8)[:] = table.view(np.uint8)
         self._table["id"][new_rows] = self.next_id + np.arange(len(new))
         self.next_id += len(new)
         self._table["simulation_only"][new_rows] = True
@@ -215,7 +216,8 @@ class Tracker:
             if life.convincing(track, self._paper or ground.could_stand_on_road(track)):
                 track["confirmed"] = True
                 history += self._history.pop(track["id"], ())
-        for waiting in self._tracks(table[rows[~table["confirmed"][rows]]], camera, self._pose):
+        rows = rows[~table["confirmed"][rows]]
+        for waiting in self._tracks(table.take(rows), camera, self._pose) if len(rows) else ():
             self._history[waiting.id].append((self._stamp_ns, waiting))
         return tuple(history)
 
@@ -230,13 +232,13 @@ class Tracker:
         pose = None if odometry is None else odometry.pose
         shown = life.worth_showing(table, self._settings)
         if np.count_nonzero(table["unseen_s"][shown]):
-            table = table[shown]
+            table = table.compress(shown)
             shown = self._border.clip(table)
             # A vehicle that is missed at the border has most likely left.
             shown &= (table["missed_s"] == 0) | ~self._border.cuts(box_filter.boxes_of(table)).any(
                 axis=1
             )
-        tracks = self._tracks(table if all(shown.tolist()) else table[shown], camera, pose)
+        tracks = self._tracks(table if all(shown.tolist()) else table.compress(shown), camera, pose)
         camera_m = camera.base_from_optical[:3, 3]
         if limit_m := self._settings.max_range_m:
             tracks = [track for track in tracks if _within(track, camera_m, limit_m)]
