@@ -45,7 +45,7 @@ class RecognitionSettings(Settings):
     type_model: WindowModel | None = Field(
         None,
         description="Vehicle type: a file from `pvd train`, or the shipped `paper_type`. Unset, "
-        "`vehicle_window`.",
+        "`vehicle_window`; but `regions` then gives no types, as the thesis has none.",
     )
     sliding: SlidingSettings = Field(SlidingSettings(), description="`sliding`: the windows.")
     working_pixels: int = Field(

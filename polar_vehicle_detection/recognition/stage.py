@@ -49,7 +49,9 @@ class Recognition:
         self._windows = self._unpolarised = _load(window_model, VEHICLE_OR_NOT, polarimeter)
         if polarimeter and settings.window_model is None and settings.method == "detector":
             self._unpolarised = _load(grey, VEHICLE_OR_NOT, polarimeter)
-        self._typer = _load(settings.type_model or grey, VEHICLE_TYPES, polarimeter)
+        self._typer = None
+        if settings.type_model or settings.method != "regions":
+            self._typer = _load(settings.type_model or grey, VEHICLE_TYPES, polarimeter)
 
     def process(
         self,
@@ -111,7 +113,7 @@ class Recognition:
     def _types(self, planes: Planes, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
         types = np.full((len(boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES))
         typed = np.flatnonzero(scores >= MIN_TYPED_SCORE)[:MAX_TYPED_BOXES]
-        if len(typed) and _can_see(self._typer, planes):
+        if len(typed) and self._typer and _can_see(self._typer, planes):
             types[typed] = self._typer.probabilities(planes, boxes[typed])
         return types
 

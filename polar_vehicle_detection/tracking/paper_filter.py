@@ -72,7 +72,7 @@ class PaperFilter:
             np.tile(np.eye(axes, 2 * axes), (len(rows), 1, 1)),
         )
 
-    def places(self, table: np.ndarray, camera: Camera) -> Places:
+    def places(self, table: np.ndarray, camera: Camera, _box_noise: float) -> Places:
         lift = np.kron(np.eye(2), np.eye(3, self._axes))
         mean, covariance = self._state(table)
         state, covariance = mean @ lift.T, lift @ covariance @ lift.T

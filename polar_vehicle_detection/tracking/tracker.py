@@ -267,7 +267,9 @@ class Tracker:
         located = table["located"].tolist()
         if not any(located):
             return [Track(*fields) for fields in flat]
-        places = self._space.places(table if all(located) else table[located], camera)
+        places = self._space.places(
+            table if all(located) else table[located], camera, self._boxes.noise
+        )
         on_earth = None if pose is None else self._geo.locate(places.state[:, :3], pose)
         solid = zip(
             places.state[:, :3],

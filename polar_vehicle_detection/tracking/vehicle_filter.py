@@ -95,8 +95,8 @@ class VehicleFilter:
         _correct(table, *sightings, turn, self._shake, step.over_ground)
         self._ground.update(table, seen.rows[usable & ~(seen.cut[:, 1] | seen.cut[:, 3])], step)
 
-    def places(self, table: np.ndarray, camera: Camera) -> Places:
-        return places(table, camera.base_from_optical[:3, 3])
+    def places(self, table: np.ndarray, camera: Camera, box_noise: float) -> Places:
+        return places(table, camera.base_from_optical[:3, 3], box_noise)
 
     def _turn_to_course(self, track: np.void, edges: np.ndarray, turn: np.ndarray) -> None:
         """Start again where a vehicle seems to move sideways.

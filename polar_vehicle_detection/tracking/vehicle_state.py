@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
+from polar_vehicle_detection.tracking.box_filter import NOISE_LIMITS, size_px
 from polar_vehicle_detection.tracking.small_kalman import assign, carried
 from polar_vehicle_detection.tracking.step import Places
 from polar_vehicle_detection.tracking.vehicle_sizes import SHARES_OF_TRAFFIC, invert, swap_prior
@@ -27,6 +28,8 @@ SHARPNESS = 2.0
 SCALE_LIMITS = (0.15, 1.2)
 # Errors of the boxes and of the outline that last too long to average away.
 RANGE_FLOOR = 0.025
+# A detector whose boxes jitter also has such errors, this many times as large.
+LASTING_PER_JITTER = 4.0
 BEARING_FLOOR_RAD = 0.002
 POSITION_FLOOR_M = 0.15
 SPEED_FLOOR_MPS = 0.1
@@ -34,10 +37,10 @@ KINDS = len(SHARES_OF_TRAFFIC)
 NEVER = -50.0  # the odds of being parked, where that filter is not running
 
 
-def places(table: np.ndarray, camera_m: np.ndarray) -> Places:
+def places(table: np.ndarray, camera_m: np.ndarray, box_noise: float) -> Places:
     count = len(table)
     found = np.zeros((count, 6)), np.zeros((count, 6, 6)), np.zeros((count, 3)), np.zeros(count)
-    _fill_places(table, camera_m.copy(), *found)
+    _fill_places(table, camera_m.copy(), LASTING_PER_JITTER * (box_noise - NOISE_LIMITS[0]), *found)
     return Places(*found)
 
 
@@ -112,6 +115,7 @@ def _over_types(
 def _fill_places(
     table: np.ndarray,
     camera_m: np.ndarray,
+    lasting_share: float,
     states: np.ndarray,
     spreads: np.ndarray,
     sizes_m: np.ndarray,
@@ -137,9 +141,11 @@ def _fill_places(
         for k, value in enumerate((X, Y, Z, VX, VY)):
             state[k] = mean[value] * height_m
             slopes[k, value], slopes[k, SCALE] = height_m, -state[k] * height_m
+        box = track["box_mean"]
+        floor = RANGE_FLOOR**2 + (lasting_share * size_px(box, 3) / max(box[3, 0], 1.0)) ** 2
         for i in range(3):
             for j in range(3):
-                spread[i, j] = RANGE_FLOOR**2 * state[i] * state[j]
+                spread[i, j] = floor * state[i] * state[j]
             spread[i, i] += POSITION_FLOOR_M**2 + (BEARING_FLOOR_RAD * state[0]) ** 2
             spread[3 + i, 3 + i] = SPEED_FLOOR_MPS**2
         carried(slopes, covariance, spread)
