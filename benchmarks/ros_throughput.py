@@ -32,7 +32,7 @@ def measure(mode, rate_hz):
         bench.play(packets, DURATION_S)
         after, last_ns = dict(bench.statuses), time.time_ns()
         bench.play(packets, 1)
-        memory = memory_mb(nodes, "Rss")
+        memory = [memory_mb(nodes, field) for field in ("Pss", "Rss")]
 
     def rate_hz_of(stamps_ns):
         return sum(first_ns <= stamp_ns < last_ns for stamp_ns in stamps_ns) / DURATION_S
@@ -55,7 +55,7 @@ def measure(mode, rate_hz):
         f"recognition at {rate_hz_of(bench.detected_ns):.1f} Hz.\n"
         f"Latency: median {halves} ms; 99th percentile {np.percentile(latencies_ms, 99):.0f} ms.\n"
         f"Age of the detections: 99th percentile {np.percentile(ages_ms, 99):.0f} ms.\n"
-        f"Resident memory: {memory:.0f} MB."
+        f"Resident memory: {memory[0]:.0f} MB, or {memory[1]:.0f} if each counts shared pages."
     )
 
 

@@ -1,7 +1,9 @@
 """Run a node: `python -m polar_vehicle_detection.nodes NAME --ros-args -p rig:=FILE`."""
 
+import ctypes
 import gc
 import os
+import platform
 import signal
 import sys
 import threading
@@ -10,6 +12,8 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline.transport import transport_environment
 
 SIGNAL_CHECK_S = 0.1
+SWITCH_INTERVAL_S = 0.001
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 32 * 2**20
 
 
 def main(name: str) -> None:
@@ -17,6 +21,7 @@ def main(name: str) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: finished.set())
     os.environ.update(transport_environment())
+    _tune_the_process()
     try:
         _run(name, finished)
     except (InputError, OSError) as error:
@@ -24,6 +29,17 @@ def main(name: str) -> None:
     finally:
         # Else the exit spends most of its time on collecting the libraries' objects.
         gc.freeze()
+
+
+def _tune_the_process() -> None:
+    # The stages already run side by side, so the libraries' own threads would only fight them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(max((os.cpu_count() or 1) // 4, 1)))
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    if platform.libc_ver()[0] == "glibc":
+        # Else it takes each frame's memory from the kernel anew, which costs more than a copy.
+        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, KEPT_BYTES)
 
 
 def _run(name: str, finished: threading.Event) -> None:
@@ -49,6 +65,7 @@ def _run(name: str, finished: threading.Event) -> None:
         node = kinds.get(name, StageNode)(name, finished)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
+        gc.freeze()  # A full collection of the libraries' objects would stall several frames.
         try:
             while not finished.is_set():
                 executor.spin_once(SIGNAL_CHECK_S)

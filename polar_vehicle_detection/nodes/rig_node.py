@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import SubscriptionEventCallbacks
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.messages import message_type
@@ -70,6 +72,15 @@ class RigNode(Node):
         self.inputs = topics.inputs(self.rig)
         self.unreadable: dict[str, str] = {}  # the fault of each topic whose last message was bad
         self._complained: set[str] = set()
+
+    # rclpy's default QoS event handlers take most of an executor's time, and our QoS fits all.
+    def create_publisher(self, *arguments: Any, **options: Any) -> Any:
+        options["event_callbacks"] = PublisherEventCallbacks(use_default_callbacks=False)
+        return super().create_publisher(*arguments, **options)
+
+    def create_subscription(self, *arguments: Any, **options: Any) -> Any:
+        options["event_callbacks"] = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return super().create_subscription(*arguments, **options)
 
     def fixed_parameter(self, name: str, default: Any, description: str) -> Any:
         descriptor = ParameterDescriptor(

@@ -1,7 +1,7 @@
 """The node that runs one stage, or all of them in one process."""
 
 import threading
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from polar_vehicle_detection.errors import InputError
@@ -11,7 +11,7 @@ from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.intake import Intake
-from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.pipeline.live import LiveStage, Worker
 from polar_vehicle_detection.pipeline.processes import ALL_STAGES
 from polar_vehicle_detection.pipeline.runner import Runner
 from polar_vehicle_detection.stamped import Tracks
@@ -33,8 +33,11 @@ class StageNode(RigNode):
             follow_changes(self, runner, prefixes[runner.stage.name])
 
         self._intake = Intake(self.rig)
+        shared = cache(Worker)
+        self._workers = [Worker() if runner.stage.is_slow else shared() for runner in runners]
         self._stages = [
-            LiveStage(r, self.rig.silence_s, self._is_read, self._emit) for r in runners
+            LiveStage(r, self.rig.silence_s, self._is_read, self._emit, worker)
+            for r, worker in zip(runners, self._workers, strict=True)
         ]
         health = []
         for stage in self._stages:
@@ -52,8 +55,8 @@ class StageNode(RigNode):
         report_regularly(self, health, self._tell_blindness)
 
     def close(self) -> None:
-        for stage in self._stages:
-            stage.stop()
+        for worker in self._workers:
+            worker.stop()
 
     def _is_read(self, topic: str) -> bool:
         return any(s.runner.reads(topic) for s in self._stages) or self._writers[topic].is_read

@@ -22,6 +22,7 @@ class Cue:
     camera: Callable[["Rig"], str | None]  # the one that it reads; None if the rig cannot run it
     takes: tuple[str, ...] = ()  # which of `camera` and `odometry` its `process` takes
     reads_stokes: bool = False
+    is_slow: bool = False  # it can take longer than a fast camera's frame
 
     @property
     def settings(self) -> type[Settings]:
@@ -51,6 +52,13 @@ def foreground_camera(rig: "Rig") -> str | None:
 CUES = (
     Cue("polar", "polar_hypotheses", PolarCue, polar_camera, ("camera",), reads_stokes=True),
     Cue("thermal", "thermal_hypotheses", ThermalCue, thermal_camera, ("camera",)),
-    Cue("motion", "motion_hypotheses", MotionCue, motion_camera, ("camera", "odometry")),
+    Cue(
+        "motion",
+        "motion_hypotheses",
+        MotionCue,
+        motion_camera,
+        ("camera", "odometry"),
+        is_slow=True,
+    ),
     Cue("foreground", "foreground", ForegroundCue, foreground_camera),
 )

@@ -22,6 +22,9 @@ class Stage:
     lead: str  # it runs once for each item of this topic
     companions: Mapping[str, Wait]
     outputs: Mapping[str, str]  # each topic's frame id
+    # In one process the other stages share a thread, as many threads would fight for Python.
+    is_slow: bool = False
+    may_rest: bool = False  # if it cannot keep up anyway
 
 
 def stages(rig: Rig) -> list[Stage]:
@@ -63,6 +66,8 @@ def stages(rig: Rig) -> list[Stage]:
             picture,
             to_recognise,
             {topics.DETECTIONS: optical},
+            is_slow=True,
+            may_rest=True,
         ),
         Stage(
             "tracker", steps.TrackerStep, topics.FUSED, to_track, {topics.TRACKS: rig.base_frame}
@@ -73,6 +78,7 @@ def stages(rig: Rig) -> list[Stage]:
             topics.TRACKS,
             platform | {picture: Wait.SAME_FRAME},
             {topics.MARKERS: rig.base_frame, topics.OVERLAY: optical},
+            is_slow=True,
         ),
     ]
 
@@ -100,4 +106,5 @@ def _cue_stage(rig: Rig, cue: Cue, camera: str) -> Stage:
         topics.stokes(camera) if cue.reads_stokes else topics.picture(rig, camera),
         companions,
         {topics.hypotheses(cue.name): rig.optical_frame(camera)},
+        cue.is_slow,
     )

@@ -34,7 +34,8 @@ class Wait(Enum):
 
 # A wait ends when the leading input has gone this far beyond the lead. A stage that waits for its
 # own frame outlasts the earlier stages' waits for other clocks.
-HOLDS_NS = {Wait.SAME_FRAME: NS_PER_S // 2, Wait.UNTIL_NEXT_LEAD: 1, Wait.IF_DUE: NS_PER_S // 7}
+LIVE_HOLDS_NS = {Wait.SAME_FRAME: NS_PER_S // 2, Wait.UNTIL_NEXT_LEAD: 1, Wait.IF_DUE: 1}
+OFFLINE_HOLDS_NS = LIVE_HOLDS_NS | {Wait.SAME_FRAME: math.inf, Wait.IF_DUE: NS_PER_S // 7}
 
 
 @dataclass
@@ -59,7 +60,7 @@ class Pairing:
     """`offline`, where no stage dies, the wait for an item of the same frame has no time limit."""
 
     def __init__(self, lead: str, companions: Mapping[str, Wait], offline: bool = False) -> None:
-        self._holds_ns = HOLDS_NS | ({Wait.SAME_FRAME: math.inf} if offline else {})
+        self._holds_ns = OFFLINE_HOLDS_NS if offline else LIVE_HOLDS_NS
         self._lead_topic, self._waits = lead, companions
         self._inputs: dict[str, _Input] = {}
         self.dropped = 0  # leads that came late, or were passed over for a newer one
@@ -101,6 +102,10 @@ class Pairing:
     @property
     def backlog(self) -> int:
         return len(self._leads.items)
+
+    @property
+    def interval_s(self) -> float:
+        return self._leads.interval_ns / NS_PER_S
 
     def take(self, *, newest: bool = False, give_up: bool = False) -> Pair | None:
         """Return the oldest or `newest` lead that is ready; with `give_up`, all are ready."""
@@ -165,6 +170,9 @@ class Pairing:
             heard_ns = self._first_ns if source.last_ns is None else source.last_ns
             if self._taken_ns - heard_ns > STALE_NS:
                 return False
+        if wait is Wait.UNTIL_NEXT_LEAD and self._first_ns is not None:
+            # A stage that has yet to answer the last frame cannot answer this one in time.
+            return source.last_ns is not None and source.last_ns >= self._taken_ns
         if wait is Wait.IF_DUE:
             # A tenth early, for jitter.
             return (
