@@ -3,10 +3,11 @@ import threading
 import time
 
 import numpy as np
+import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline.graph import Stage
-from polar_vehicle_detection.pipeline.live import LiveStage
+from polar_vehicle_detection.pipeline.live import LiveStage, Worker
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.runner import Runner
 from polar_vehicle_detection.stamped import Frame
@@ -14,18 +15,27 @@ from polar_vehicle_detection.stamped import Frame
 PATIENCE_S = 30
 
 
-def start(step, companions=None, silence_s=100):
-    outputs = queue.Queue()
-    runner = Runner(Stage("test", lambda _: step, "in", companions or {}, {"out": ""}), None)
-    stage = LiveStage(runner, silence_s, lambda topic: topic == "out", lambda _, x: outputs.put(x))
-    return stage, outputs
+@pytest.fixture
+def start():
+    """Start stages that share one worker."""
+    worker = Worker()
+
+    def start(step, companions=None, silence_s=100):
+        outputs = queue.Queue()
+        runner = Runner(Stage("test", lambda _: step, "in", companions or {}, {"out": ""}), None)
+        return LiveStage(
+            runner, silence_s, "out".__eq__, lambda _, x: outputs.put(x), worker
+        ), outputs
+
+    yield start
+    worker.stop()
 
 
 def frame(stamp_ns):
     return Frame(stamp_ns, np.zeros((2, 2)))
 
 
-def test_a_busy_stage_skips_to_the_newest_frame():
+def test_a_busy_stage_skips_to_the_newest_frame(start):
     busy, release = threading.Event(), threading.Event()
 
     def step(item, _):
@@ -42,10 +52,9 @@ def test_a_busy_stage_skips_to_the_newest_frame():
     release.set()
     assert [outputs.get(timeout=PATIENCE_S) for _ in range(2)] == [1, 7]
     assert stage.runner.pairing.dropped == 5
-    stage.stop()
 
 
-def test_no_failure_stops_a_stage():
+def test_no_failure_stops_a_stage(start):
     seen = queue.Queue()
 
     def step(item, _):
@@ -59,21 +68,35 @@ def test_no_failure_stops_a_stage():
         stage.push("in", frame(stamp_ns))
         seen.get(timeout=PATIENCE_S)
     assert outputs.get(timeout=PATIENCE_S) == 3
-    stage.stop()
 
 
-def test_a_silent_companion_is_given_up():
+def test_a_silent_companion_is_given_up(start):
     stage, outputs = start(lambda _, others: {"out": others}, {"cue": Wait.SAME_FRAME}, 0.05)
     stage.push("in", frame(1))
     assert outputs.get(timeout=PATIENCE_S) == {"cue": None}
-    stage.stop()
 
 
-def test_stamps_that_never_advance_do_not_count_as_frames():
+def test_stamps_that_never_advance_do_not_count_as_frames(start):
     stage, _ = start(lambda *_: {})
     for _ in range(3):
         stage.push("in", frame(0))
     assert stage.stamps_are_stuck
     stage.push("in", frame(1))
     assert not stage.stamps_are_stuck
-    stage.stop()
+
+
+def test_a_shared_worker_finishes_a_frame_before_the_next(start):
+    order = queue.Queue()
+
+    def first_step(item, _):
+        order.put(("first", item.stamp_ns))
+        if item.stamp_ns == 1:
+            first.push("in", frame(2))
+        second.push("in", item)
+        return {}
+
+    first, _ = start(first_step)
+    second, _ = start(lambda item, _: order.put(("second", item.stamp_ns)) or {})
+    first.push("in", frame(1))
+    done = [order.get(timeout=PATIENCE_S) for _ in range(4)]
+    assert done == [("first", 1), ("second", 1), ("first", 2), ("second", 2)]

@@ -26,7 +26,7 @@ def test_the_companion_is_the_newest_not_after_the_lead_whatever_the_delays(seed
         arrivals += [(when, topic, ms) for when, ms in zip(delayed, stamps, strict=True)]
     pairing, pairs = Pairing("lead", {"cue": Wait.SAME_FRAME, "visible": Wait.IF_DUE}), []
     for _, topic, ms in sorted(arrivals):
-        pairing.push(topic, at(ms))
+        pairing.push(topic, at(ms), offline=True)
         pairs += drain(pairing)
     assert [(p.lead.ms, p.companions["cue"].ms, p.companions["visible"].ms) for p in pairs] == [
         (ms, ms, max(other for other in others if other <= ms)) for ms in leads
@@ -101,3 +101,19 @@ def test_slow_detections_are_awaited_only_until_the_next_frame():
     pairing.push("lead", at(20))
     pair = pairing.take()
     assert (pair.lead.ms, pair.companions["detections"].ms) == (10, 0)
+
+
+def test_live_waits_end_with_the_next_lead_and_skip_a_stage_that_is_behind():
+    pairing = Pairing("lwir", {"visible": Wait.IF_DUE})
+    for topic, ms in (("visible", 0), ("visible", 30), ("lwir", 60)):
+        pairing.push(topic, at(ms))
+    assert pairing.take() is None
+    pairing.push("lwir", at(70))
+    assert pairing.take().companions["visible"].ms == 30
+
+    pairing = Pairing("fused", {"boxes": Wait.UNTIL_NEXT_LEAD})
+    for topic, ms in (("boxes", 0), ("fused", 0), ("fused", 10)):
+        pairing.push(topic, at(ms))
+    assert (pairing.take().lead.ms, pairing.take()) == (0, None)
+    pairing.push("fused", at(20))
+    assert [pairing.take().lead.ms for _ in range(2)] == [10, 20]
