@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 # A new frame size is a corrupt frame until this many have it.
 FRAMES_TO_CHANGE_SIZE = 3
 MIN_SIDE_PX = 2
+# No camera reads more, and sums of such numbers' squares would overflow.
+MAX_READING = 1e12
 
 
 class FrameCheck:
@@ -48,11 +50,12 @@ class FrameCheck:
     def _cleaned(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.dtype not in (np.uint8, np.uint16):
             pixels = pixels.astype(np.float32, copy=False)
-            finite = np.isfinite(pixels)
-            # The Stokes stage repairs such pixels, or marks them invalid.
-            if self._camera.kind != "polarimeter" and not finite.all():
-                filler = np.median(pixels[finite]) if finite.any() else 0
-                pixels = np.where(finite, pixels, np.float32(filler))
+            if not -MAX_READING < pixels.min() <= pixels.max() < MAX_READING:
+                sane = np.abs(pixels) < MAX_READING
+                filler = np.median(pixels[sane]) if sane.any() else 0
+                # The Stokes stage repairs missing pixels, or marks them invalid.
+                is_polar = self._camera.kind == "polarimeter"
+                pixels = np.where(sane, pixels, np.float32(np.nan if is_polar else filler))
         if pixels.ndim == 3 and self._camera.format == "mosaic":
             pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         return np.ascontiguousarray(pixels)

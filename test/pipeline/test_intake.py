@@ -41,3 +41,10 @@ def test_frames_that_cannot_be_judged_say_why():
 def test_a_new_size_that_lasts_is_accepted():
     frames = admit([noise(0)] + [noise(seed, (6, 6)) for seed in range(1, 5)])
     assert [(frame.size, frame.fault) for frame in frames[3:]] == [((6, 6), "")] * 2
+
+
+def test_absurd_readings_count_as_missing():
+    pixels = np.arange(16, dtype=np.float32).reshape(4, 4)
+    pixels[0, :3] = 1e38, -np.inf, np.nan
+    frame = FrameCheck(CameraSettings(kind="thermal")).admit(Frame(0, pixels))
+    assert frame.pixels[0].tolist() == [9, 9, 9, 3]

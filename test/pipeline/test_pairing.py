@@ -24,9 +24,10 @@ def test_the_companion_is_the_newest_not_after_the_lead_whatever_the_delays(seed
     for topic, stamps in (("cue", leads), ("visible", others)):
         delayed = np.maximum.accumulate(np.array(stamps) + rng.integers(0, 80, len(stamps)))
         arrivals += [(when, topic, ms) for when, ms in zip(delayed, stamps, strict=True)]
-    pairing, pairs = Pairing("lead", {"cue": Wait.SAME_FRAME, "visible": Wait.IF_DUE}), []
+    waits = {"cue": Wait.SAME_FRAME, "visible": Wait.IF_DUE}
+    pairing, pairs = Pairing("lead", waits, offline=True), []
     for _, topic, ms in sorted(arrivals):
-        pairing.push(topic, at(ms), offline=True)
+        pairing.push(topic, at(ms))
         pairs += drain(pairing)
     assert [(p.lead.ms, p.companions["cue"].ms, p.companions["visible"].ms) for p in pairs] == [
         (ms, ms, max(other for other in others if other <= ms)) for ms in leads
