@@ -14,7 +14,7 @@ from polar_vehicle_detection.training.network import DetectorNetwork, detection_
 # (crops, width, height). The larger crops keep the frame's edge out of the network's view.
 BATCHES = ((16, 256, 192), (16, 256, 192), (8, 384, 288))
 STARTING_BATCH = (96, 256, 192)
-LEARNING_RATE = 1e-3
+FRESH_RATE, FINE_TUNING_RATE = 1e-3, 3e-4
 
 
 def train_detector(
@@ -43,4 +43,5 @@ def train_detector(
 
     if start and not checkpoint.exists():
         start_from(network, start, draw(np.random.default_rng(seed), *STARTING_BATCH))
-    return fit(network, batch_loss, steps, LEARNING_RATE, checkpoint, seed)
+    rate = FINE_TUNING_RATE if start else FRESH_RATE
+    return fit(network, batch_loss, steps, rate, checkpoint, seed)
