@@ -18,6 +18,8 @@ START_GRACE_S = 4.0
 MAX_CATCH_UP_S = 0.04
 # A stage that takes several frames' time, and may rest, leaves the rest of this to the others.
 RESTING_PERIOD_S, RESTING_FRAMES = 0.085, 2.5
+# A stage goes first once its worker has done this many jobs for each stage without asking it.
+MAX_MISSED_TURNS = 2
 
 
 class LiveStage:
@@ -39,6 +41,7 @@ class LiveStage:
         self.stamps_are_stuck = False
         self.on_done: Callable[[int], None] = lambda stamp_ns: None
         self.give_up_s: float | None = None  # when to stop waiting for a held frame's companions
+        self.missed_turns = 0
         self._silence_s, self._is_read, self._emit = silence_s, is_read, emit
         self._heard_s = time.monotonic() + START_GRACE_S
         self._worker, self._changed = worker, worker.changed
@@ -122,7 +125,12 @@ class Worker:
     def _next_job(self) -> tuple[LiveStage, Pair] | None:
         with self.changed:
             while not self._stopping:
-                for stage in reversed(self.stages):
+                for stage in self.stages:
+                    stage.missed_turns += 1
+                # One that cannot keep up is always ready, and would starve those before it.
+                last_first, limit = self.stages[::-1], MAX_MISSED_TURNS * len(self.stages)
+                for stage in sorted(last_first, key=lambda s: s.missed_turns <= limit):
+                    stage.missed_turns = 0
                     if pair := stage.take():
                         return stage, pair
                 due_s = [stage.give_up_s for stage in self.stages if stage.give_up_s]

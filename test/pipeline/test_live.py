@@ -100,3 +100,20 @@ def test_a_shared_worker_finishes_a_frame_before_the_next(start):
     first.push("in", frame(1))
     done = [order.get(timeout=PATIENCE_S) for _ in range(4)]
     assert done == [("first", 1), ("second", 1), ("first", 2), ("second", 2)]
+
+
+def test_a_stage_that_always_has_a_frame_does_not_starve_the_others(start):
+    served = threading.Event()
+
+    def outrun_step(item, _):
+        if item.stamp_ns == 1:
+            earlier.push("in", item)
+        if served.is_set() or item.stamp_ns == 100:
+            return {"out": item.stamp_ns}
+        outrun.push("in", frame(item.stamp_ns + 1))
+        return {}
+
+    earlier, _ = start(lambda *_: served.set() or {})
+    outrun, outputs = start(outrun_step)
+    outrun.push("in", frame(1))
+    assert outputs.get(timeout=PATIENCE_S) < 10
