@@ -10,7 +10,11 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS, visual_words
-from polar_vehicle_detection.recognition.descriptors.base import describe, descriptor_class
+from polar_vehicle_detection.recognition.descriptors.base import (
+    Descriptor,
+    describe,
+    descriptor_class,
+)
 from polar_vehicle_detection.recognition.descriptors.resampling import resample
 from polar_vehicle_detection.recognition.sliding import SlidingSettings, sliding_boxes
 from polar_vehicle_detection.recognition.windows import Planes
@@ -136,3 +140,11 @@ def test_a_missing_algorithm_is_named(monkeypatch):
 def test_grey_pictures_are_refused_by_a_polarimetric_descriptor(planes):
     with pytest.raises(InputError, match="needs a polarimeter"):
         describe(made("clusters", planes), Planes(planes.i), BOXES)
+
+
+def test_a_descriptor_of_ones_own_can_ask_for_polarisation(planes):
+    class Mine(Descriptor):
+        needs_polarisation = True
+
+    with pytest.raises(InputError, match="Mine needs a polarimeter"):
+        describe(Mine(), Planes(planes.i), BOXES)

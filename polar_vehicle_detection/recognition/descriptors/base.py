@@ -18,11 +18,8 @@ class Descriptor(Settings):
 
     kernel: ClassVar[Literal["linear", "rbf"]] = "rbf"  # of the SVM, unless the user chooses
     mixed_units: ClassVar[bool] = False  # if so, each value is standardised
+    needs_polarisation: ClassVar[bool] = False  # if so, it is only given planes with Q and U
     _learned: dict[str, np.ndarray] = PrivateAttr(default_factory=dict)
-
-    @property
-    def needs_polarisation(self) -> bool:
-        return False
 
     @property
     def learned(self) -> dict[str, np.ndarray]:

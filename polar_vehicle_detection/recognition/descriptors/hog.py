@@ -25,7 +25,7 @@ class Hog(SheetDescriptor):
     bins: int = Field(9, ge=2, le=36, description="Orientations in a half turn.")
 
     @property
-    def needs_polarisation(self) -> bool:
+    def needs_polarisation(self) -> bool:  # type: ignore[override]
         return self.plane != "i"
 
     def describe_sheet(self, sheet: Sheet) -> np.ndarray:

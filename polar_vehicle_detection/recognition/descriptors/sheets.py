@@ -74,9 +74,7 @@ class SheetDescriptor(Descriptor):
         "changes. `thesis`: Q and U in counts, and P as the degree of polarisation.",
     )
 
-    @property
-    def needs_polarisation(self) -> bool:
-        return True
+    needs_polarisation = True
 
     def describe_sheet(self, sheet: Sheet) -> np.ndarray:
         raise NotImplementedError
