@@ -16,6 +16,10 @@ MIN_TYPE_PROBABILITY = 0.6
 # A cue marks the pixels whose confidence is at least this.
 MARKED = 128
 MAX_DETECTIONS_PER_FRAME = 1000
+# Among a box's supporting cues: it rests on a simulator-trained model alone, or on motion alone.
+SIMULATION_ONLY, FOREGROUND_ONLY = "simulation_only", "foreground_only"
+# A stamp that is this much earlier than the last one starts a new pass; less is a late item.
+RESTART_NS = NS_PER_S // 2
 
 
 def type_name(probabilities: np.ndarray) -> str:

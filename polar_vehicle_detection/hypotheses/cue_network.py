@@ -4,7 +4,6 @@
 """
 
 from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,9 +12,9 @@ import onnxruntime
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.regions import best_distinct, cell_size, to_confidence
 from polar_vehicle_detection.hypotheses.road_prior import fits_the_road
+from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.stamped import Hypothesis
 
-MODELS = Path(__file__).parents[1] / "models"
 # Every camera's picture is brought to about this many pixels, so the cost is the same for all.
 WORKING_PIXELS = 320 * 256
 BLOCK_PX = 4

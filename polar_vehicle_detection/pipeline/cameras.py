@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.framing import Framing
+from polar_vehicle_detection.geometry.range import intrinsics_from_lens
 from polar_vehicle_detection.io.camera_file import read_intrinsics
 from polar_vehicle_detection.io.images import read_image
 from polar_vehicle_detection.io.live_camera import DriverSettings
@@ -146,8 +147,8 @@ def _from_focal_length(
 ) -> Intrinsics | None:
     if not (settings.focal_length_mm and settings.sensor_width_mm):
         return None
-    focal_px = sensor_width_px * settings.focal_length_mm / settings.sensor_width_mm
-    return Intrinsics(size, focal_px, focal_px, (size[0] - 1) / 2, (size[1] - 1) / 2)
+    frame_width_mm = settings.sensor_width_mm * (size[0] / sensor_width_px)
+    return intrinsics_from_lens(settings.focal_length_mm, frame_width_mm, size)
 
 
 def camera_for_frame(

@@ -11,10 +11,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from polar_vehicle_detection.stamped import NS_PER_S
+from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
 
-# A stamp that is this much earlier than the last one starts a new pass; less is a late item.
-RESTART_NS = NS_PER_S // 2
 RESTART_AFTER_LATE_ITEMS = 5
 MAX_HELD_LEADS = 60
 STALE_NS = NS_PER_S

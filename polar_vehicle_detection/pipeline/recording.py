@@ -16,9 +16,9 @@ from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frame
 from polar_vehicle_detection.io.standard_messages import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import CameraSettings
-from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS, RESTART_NS
+from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.stamped import NS_PER_S
+from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
 
 logger = logging.getLogger(__name__)
 

@@ -17,6 +17,8 @@ from polar_vehicle_detection.recognition.window_network import WindowNetwork
 from polar_vehicle_detection.recognition.window_views import under
 from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes, WindowClassifier
 from polar_vehicle_detection.stamped import (
+    FOREGROUND_ONLY,
+    SIMULATION_ONLY,
     VEHICLE_TYPES,
     Detections,
     Frame,
@@ -26,7 +28,6 @@ from polar_vehicle_detection.stamped import (
 
 __all__ = ["Recognition", "RecognitionSettings"]
 
-SIMULATION_ONLY, FOREGROUND_ONLY = "simulation_only", "foreground_only"
 # A cue supports a box if it marks this share of it.
 SUPPORT_SHARE = 0.25
 FOREGROUND_SCORE = 0.1

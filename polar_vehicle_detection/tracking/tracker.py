@@ -16,8 +16,10 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import (
+    FOREGROUND_ONLY,
     MAX_DETECTIONS_PER_FRAME,
     NS_PER_S,
+    SIMULATION_ONLY,
     VEHICLE_TYPES,
     Detections,
     Fix,
@@ -302,8 +304,8 @@ def _usable(detections: Detections, start_score: float) -> tuple[life.Found, np.
     if life.screen(boxes, scores, types, good) < len(good):
         boxes, scores, types = boxes[good], scores[good], types[good]
         cues = tuple(itertools.compress(cues, good))
-    moving_only = np.array(["foreground_only" in names for names in cues], bool)
-    real = np.array(["simulation_only" not in names for names in cues], bool)
+    moving_only = np.array([FOREGROUND_ONLY in names for names in cues], bool)
+    real = np.array([SIMULATION_ONLY not in names for names in cues], bool)
     strong = (scores >= start_score) & ~moving_only
     return life.Found(boxes, scores, types, moving_only, strong & real), strong
 
