@@ -1,5 +1,7 @@
 """From a confidence map to scored boxes."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -53,6 +55,18 @@ def best_distinct(boxes: np.ndarray, scores: np.ndarray, max_iou: float, count: 
             kept.append(index)
             covered |= overlapping[index]
     return np.array(kept, int)
+
+
+def without(found: Hypothesis, ignored: np.ndarray) -> Hypothesis:
+    """Clear the frame's `ignored` pixels, and drop the regions that lie mostly on them."""
+    coarse = cv2.resize(ignored.view(np.uint8), found.confidence.shape[::-1])
+    kept = box_means(coarse, found.regions, found.image_size) < 0.5
+    return replace(
+        found,
+        confidence=found.confidence * (coarse == 0),
+        regions=found.regions[kept],
+        region_scores=found.region_scores[kept],
+    )
 
 
 def hypothesis_from_confidence(

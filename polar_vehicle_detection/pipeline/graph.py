@@ -54,6 +54,7 @@ def stages(rig: Rig) -> list[Stage]:
     to_recognise = {topics.FUSED: Wait.SAME_FRAME}
     if polarimeter == rig.primary:
         to_recognise[topics.stokes(rig.primary)] = Wait.SAME_FRAME
+    tracker = partial(steps.TrackerStep, ids=steps.TrackIds())
     to_track = platform | {topics.FIX: Wait.NEVER, topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD}
     if rig.tracker.needs_frames:
         to_track[picture] = Wait.SAME_FRAME
@@ -69,9 +70,7 @@ def stages(rig: Rig) -> list[Stage]:
             is_slow=True,
             may_rest=True,
         ),
-        Stage(
-            "tracker", steps.TrackerStep, topics.FUSED, to_track, {topics.TRACKS: rig.base_frame}
-        ),
+        Stage("tracker", tracker, topics.FUSED, to_track, {topics.TRACKS: rig.base_frame}),
         Stage(
             "display",
             steps.DisplayStep,

@@ -5,18 +5,17 @@ A step is built anew whenever time runs backwards or the frame size changes.
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from typing import Any
 
-import cv2
 import numpy as np
 
 from polar_vehicle_detection.display.stage import Display
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.registration import register
 from polar_vehicle_detection.hypotheses.fusion import Fusion
-from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
+from polar_vehicle_detection.hypotheses.regions import without
 from polar_vehicle_detection.io.registration_file import read_registration
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import (
@@ -124,11 +123,7 @@ class CueStep:
             found = self._stage.process(item, *(known[name] for name in self._cue.takes))
         ignored = self._view.ignored(size)
         if ignored is not None and found.alive:
-            coarse = cv2.resize(ignored.view(np.uint8), found.confidence.shape[::-1])
-            confidence = found.confidence * (coarse == 0)
-            found = hypothesis_from_confidence(
-                found.stamp_ns, found.cue, size, confidence, found.trust
-            )
+            found = without(found, ignored)
         return {topics.hypotheses(self._cue.name): found}
 
 
@@ -179,12 +174,19 @@ class RecognitionStep:
         return {topics.DETECTIONS: self._stage.process(frame, fused, ignored, stokes)}
 
 
+@dataclass
+class TrackIds:
+    """Outlives the steps, so that no two vehicles of a run share an id."""
+
+    next: int = 1
+
+
 class TrackerStep:
     """Runs at the camera's rate. Detections may be of an earlier frame, from a slower stage."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, ids: TrackIds) -> None:
         compile_kernels()
-        self._tracker = Tracker(rig.tracker, rig.platform == "static")
+        self._tracker, self._ids = Tracker(rig.tracker, rig.platform == "static", ids.next), ids
         self._view = View(rig, rig.primary)
         self._picture_topic = topics.picture(rig, rig.primary)
         self._used: Detections | None = None
@@ -205,6 +207,7 @@ class TrackerStep:
             odometry = _odometry(companions, found.stamp_ns)
             frame = companions.get(self._picture_topic)
             tracks = self._tracker.update(found, camera, odometry, fix, frame)
+            self._ids.next = self._tracker.next_id
         if tracks is None or tracks.stamp_ns != fused.stamp_ns:
             odometry = _odometry(companions, fused.stamp_ns)
             tracks = self._tracker.predict(fused.stamp_ns, camera, odometry, fix)

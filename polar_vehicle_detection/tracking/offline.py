@@ -5,16 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
-
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.stamped import Detections, Odometry, Track
+from polar_vehicle_detection.stamped import RESTART_NS, Detections, Odometry, Track
 from polar_vehicle_detection.tracking.result import TrackerResult
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.smoothing import smooth_track
 from polar_vehicle_detection.tracking.tracker import Tracker
-
-JUMP_BACK_NS = 500_000_000
 
 
 class Path(Protocol):
@@ -32,7 +28,7 @@ def track_all(
     tracker, latest_ns = Tracker(settings, static_platform), None
     for detections in frames:
         stamp_ns = detections.stamp_ns
-        if latest_ns is not None and stamp_ns < latest_ns - JUMP_BACK_NS:
+        if latest_ns is not None and stamp_ns < latest_ns - RESTART_NS:
             tracker, latest_ns = Tracker(settings, static_platform, tracker.next_id), None
         latest_ns = stamp_ns if latest_ns is None else max(stamp_ns, latest_ns)
         yield tracker.update(detections, camera, path.at(stamp_ns) if path else None)
@@ -54,11 +50,10 @@ def carry_back(results: Sequence[TrackerResult]) -> list[TrackerResult]:
 def smooth(results: Sequence[TrackerResult]) -> list[TrackerResult]:
     """Return the tracks as their whole lives show them, with history and without gaps."""
     results = carry_back(results)
-    lives: dict[tuple[int, int], dict[int, Track]] = defaultdict(dict)
-    passes = np.cumsum(np.diff([result.stamp_ns for result in results], prepend=0) < -JUMP_BACK_NS)
+    lives: dict[int, dict[int, Track]] = defaultdict(dict)
     for index, result in enumerate(results):
         for track in result.tracks:
-            lives[passes[index], track.id][index] = track
+            lives[track.id][index] = track
     tracks: list[list[Track]] = [[] for _ in results]
     for life in lives.values():
         for index, track in smooth_track(life, results).items():

@@ -5,6 +5,7 @@ from polar_vehicle_detection.hypotheses.regions import (
     best_distinct,
     hypothesis_from_confidence,
     to_confidence,
+    without,
 )
 
 
@@ -29,3 +30,13 @@ def test_even_odds_are_just_marked():
 def test_the_better_of_two_overlapping_boxes_is_kept():
     boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
     assert best_distinct(boxes, np.array([0.5, 0.9, 0.4, 0.3]), 0.5, count=2).tolist() == [1, 2]
+
+
+def test_a_mask_takes_out_its_pixels_and_the_regions_on_them():
+    confidence, ignored = np.zeros((20, 40), np.uint8), np.zeros((40, 80), bool)
+    confidence[2:10, 3:12] = confidence[12:16, 20:30] = 255
+    ignored[18:] = True
+    found = without(hypothesis_from_confidence(0, "mine", (80, 40), confidence), ignored)
+    assert found.regions.tolist() == [[6, 4, 24, 20]]
+    assert found.confidence[2:9, 3:12].all()
+    assert not found.confidence[9:].any()

@@ -41,8 +41,15 @@ def test_every_frame_is_answered_with_its_own_stamp(frames, clean):
     assert clean[-1].tracks[0].position_m is not None
 
 
-def test_a_second_pass_equals_the_first(frames, clean):
-    assert boxes(run([LENS, *frames, *frames])) == boxes(clean) * 2
+def test_a_second_pass_equals_the_first_but_for_new_ids(frames, clean):
+    both = boxes(run([LENS, *frames, *frames]))
+    first, second = both[: len(frames)], both[len(frames) :]
+    assert first == boxes(clean)
+    assert [len(tracks) for tracks in second] == [len(tracks) for tracks in first]
+    before, after = (np.array([row for rows in one for row in rows]) for one in (first, second))
+    assert (after[:, 1:] == before[:, 1:]).all()
+    assert len(set(after[:, 0] - before[:, 0])) == 1
+    assert after[:, 0].min() > before[:, 0].max()
 
 
 def test_a_late_frame_resets_nothing(frames, clean):
@@ -84,6 +91,20 @@ def test_nothing_is_tracked_in_the_ignored_area(frames, clean, tmp_path):
 
     assert on_the_left(clean)
     assert not on_the_left(run([LENS, *frames], ignore=tmp_path / "left.png"))
+
+
+def test_a_mask_leaves_the_candidates_elsewhere_as_they_were(frames, tmp_path):
+    mask = np.zeros((512, 640), np.uint8)
+    mask[-8:, :8] = 255
+    cv2.imwrite(str(tmp_path / "corner.png"), mask)
+
+    def candidates(**camera):
+        rig = Rig(cameras={"lwir": {"kind": "thermal", **camera}}, cues=["thermal"])
+        return next(run_offline(rig, frames[:1], ["hypotheses/fused"]))[1].regions
+
+    plain = candidates()
+    assert len(plain)
+    np.testing.assert_allclose(candidates(ignore=tmp_path / "corner.png"), plain)
 
 
 def test_when_the_visible_camera_stops_recognition_keeps_the_other_cues(frames):
