@@ -10,6 +10,7 @@ import click
 
 from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.resources import PACKAGE
 
 
 @click.command()
@@ -47,7 +48,8 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
         private = {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_LOCALHOST_ONLY": "1"}
         if os.environ.get("ROS_DISTRO") != "humble":
             del private["ROS_LOCALHOST_ONLY"]  # Later releases warn of it.
-        supervise(plan_processes(options), f"demo_{os.getpid()}", private)
+        nodes = [process for process in plan_processes(options) if process.package == PACKAGE]
+        supervise(nodes, f"demo_{os.getpid()}", private)
     with suppress(ModuleNotFoundError):  # The evaluator's libraries are optional.
         _score(out, drive)
     click.echo(f"Done. Open {out / REPORT}, or play {out / VIDEO}")

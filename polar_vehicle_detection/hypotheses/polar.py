@@ -47,16 +47,22 @@ def thresholded_plane(stokes: StokesFrame, plane: str) -> np.ndarray:
     )
 
 
+def _filled(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Give invalid pixels the usual value, as zeros would stand out from a polarised scene."""
+    if valid.all():
+        return plane
+    valid = valid.astype(bool, copy=False)
+    sample = plane[::8, ::8][valid[::8, ::8]]
+    filled = np.full_like(plane, np.median(sample) if sample.size else 0)
+    return cv2.copyTo(plane, valid.view(np.uint8), filled)
+
+
 def significance(stokes: StokesFrame) -> np.ndarray:
     """Return (Q - its median) / noise and likewise U, at the working size.
 
     An offset in I, or a polarisation that the optics add to the whole frame, changes nothing.
     """
-    valid = stokes.valid.astype(bool, copy=False).view(np.uint8)
-    whole = stokes.valid.all()
-    planes = np.stack(
-        [to_working_size(x if whole else cv2.copyTo(x, valid)) for x in (stokes.q, stokes.u)]
-    )
+    planes = np.stack([to_working_size(_filled(x, stokes.valid)) for x in (stokes.q, stokes.u)])
     for plane in planes:
         plane -= median_of(plane)
     floor = MIN_NOISE_SHARE * planes[:, ::4, ::4].std()

@@ -42,9 +42,7 @@ def random_crop(
     if rng.random() < 0.35:
         crop = _occlude(crop, examples[rng.integers(len(examples))], rng)
     image = vary_heat(crop.image, crop.boxes, rng) if rng.random() < 0.5 else crop.image
-    # A warm shape in an empty scene is easily taken for the engine of an unseen, cold vehicle.
-    count = rng.choice([0, 0, 1] if len(crop.boxes) else [0, 1, 1, 2])
-    for _ in range(count if decoys else 0):
+    if decoys and rng.random() < 0.35:
         centre, side_px = rng.uniform(0.1, 0.9, 2) * size_px, log_uniform(rng, *DECOY_SIDES_PX)
         box = np.r_[centre - side_px / 2, centre + side_px / 2]
         if not intersections(box[None], crop.boxes).any():

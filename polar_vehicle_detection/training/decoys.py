@@ -30,14 +30,12 @@ def add_decoy(
     """Paste a heap of one to three decoys, each turned and stretched, that about fills `box`."""
     size, centre, side_px = image.shape[::-1], (box[:2] + box[2:]) / 2, box[3] - box[1]
     image = image.astype(np.float32)
-    base, heat = image.mean(), log_uniform(rng, 2, 25) * image.std()
-    flatness = rng.uniform(0.45, 1)  # Many lie on the ground.
+    base, heat = image.mean(), log_uniform(rng, 2, 14) * image.std()
     for _ in range(rng.integers(1, 4)):
         decoy = decoys[rng.integers(len(decoys))]
         extent = np.array(decoy.shape[1::-1])
         turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), 1)[:, :2]
         linear = turn * side_px * (rng.uniform(0.4, 0.9), 1) / extent
-        linear[1] *= flatness
         shift = centre + rng.normal(0, 0.12 * side_px, 2) - linear @ extent / 2
         brightness, opacity = cv2.split(cv2.warpAffine(decoy, np.c_[linear, shift], size))
         image += opacity * (base + heat * brightness - image)

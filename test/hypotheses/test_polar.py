@@ -6,7 +6,7 @@ import pytest
 
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
+from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings, significance
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.stamped import Frame, StokesFrame
 
@@ -78,3 +78,9 @@ def test_real_unpolarised_frames_get_no_marks(data):
     for path in sorted((data / "thermal-drive" / "frames").iterdir())[::10]:
         stokes = stage.process(Frame(0, cv2.imread(str(path), cv2.IMREAD_UNCHANGED)))
         assert judge(stokes).mask().mean() < 1e-3
+
+
+def test_an_invalid_patch_does_not_stand_out_from_an_offset():
+    q, valid = np.full((256, 320), 50, np.float32), np.ones((256, 320), bool)
+    q[100:140, 100:160], valid[100:140, 100:160] = 0, False
+    assert not significance(StokesFrame(0, q, q, q, valid, np.ones((1, 1), np.float32))).any()
