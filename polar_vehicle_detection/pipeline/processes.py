@@ -12,7 +12,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
-from polar_vehicle_detection.pipeline.recording import Recording
+from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.run_folder import check_replaceable
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
@@ -72,7 +72,7 @@ def plan_processes(options: Options) -> list[Process]:
         check_replaceable(out, recordings)
         saving = {"out": str(out), "overwrite": options.overwrite}
         if options.sources:
-            saving["title"] = ", ".join(Path(source).name for source in options.sources)
+            saving["title"] = title_of(options.sources)
         processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))

@@ -91,6 +91,11 @@ class Recording:
         yield from (entry[-1] for entry in sorted(held))
 
 
+def title_of(sources: Sequence[str]) -> str:
+    """Name a recording with its folder, as many are called just `bag` or `frames`."""
+    return ", ".join("/".join(Path(source).parts[-2:]).lstrip("/") for source in sources)
+
+
 def split_sources(text: str) -> list[str]:
     """Split a parameter as a shell would, unless it is one path with spaces in it."""
     if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for a long text)

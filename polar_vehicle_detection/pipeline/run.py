@@ -13,7 +13,7 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.frame_index import FrameIndex
 from polar_vehicle_detection.pipeline.interrupts import deferred_interrupt
 from polar_vehicle_detection.pipeline.offline import Message, run_offline
-from polar_vehicle_detection.pipeline.recording import Recording
+from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.run_folder import (
     RunFolder,
@@ -29,7 +29,7 @@ def run_recording(
     """An interrupt ends the recording at the next frame, and is raised once the files are whole."""
     recording, index = Recording(sources, rig), FrameIndex()
     check_replaceable(out, recording.paths)
-    title = ", ".join(Path(source).name for source in sources)
+    title = title_of(sources)
 
     def counted(interrupted: Event) -> Iterator[Message]:
         with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:

@@ -20,14 +20,14 @@ WEAKEST_SCORE, UNSEEN_SCORE = 0.05, 0.03
 # From this score a box stands without the simulator's word, and explains the candidates on it.
 CONFIDENT_SCORE = 0.4
 # The evidence of a cue that marks `FULL_SHARE` of a box or more.
-CUE_EVIDENCE = {"thermal": 1.0, "polar": 1.2}
+CUE_EVIDENCE = {"thermal": 1.0, "polar": 0.6}
 OTHER_CUE_EVIDENCE, FULL_SHARE = 0.5, 0.6
 SIMULATED_CUES = ("polar",)
 # Only this cue was fitted to real frames and sees parked vehicles, so only its silence counts.
 DOUBTING_CUE, DOUBT = "thermal", 0.6
 # What comes this far looks more like a vehicle than the background that a window model was
 # calibrated on, so its log odds are evidence only above this.
-NEUTRAL_LOG_ODDS = 2.0
+NEUTRAL_LOG_ODDS, SIMULATED_NEUTRAL_LOG_ODDS = 2.0, 3.0
 MAX_RESCORED_BOXES, MAX_CANDIDATES, MIN_CANDIDATE_SCORE = 24, 4, 0.25
 MIN_WINDOW_PX = 12
 SAME_VEHICLE_IOU, PART_SHARE = 0.4, 0.75
@@ -85,7 +85,7 @@ def weigh(
         asked[np.flatnonzero(~asked)[:MAX_RESCORED_BOXES]] = model.needs_polarisation
         asked &= boxes[:, 3] - boxes[:, 1] >= MIN_WINDOW_PX
         window[asked] = _log_odds(vehicle_probabilities(model, planes, boxes[asked]))
-        window[asked] -= NEUTRAL_LOG_ODDS
+        window[asked] -= SIMULATED_NEUTRAL_LOG_ODDS if model.simulation_only else NEUTRAL_LOG_ODDS
         if model.simulation_only:
             simulated += np.maximum(window, 0)
         else:
