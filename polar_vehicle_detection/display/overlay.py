@@ -35,7 +35,8 @@ def draw_overlay(
     """Without `plan_range_m`, as for a camera with no intrinsics, there is no plan view."""
     picture = viewable(pixels)
     scale = picture.shape[0] / pixels.shape[0]
-    for track in tracks.tracks:
+    # Near vehicles are drawn over far ones.
+    for track in sorted(tracks.tracks, key=lambda track: track.box[3] - track.box[1]):
         x1, y1, x2, y2 = np.rint(track.box * scale).astype(int).tolist()
         colour = track_colour(track.id)
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, 1 if track.seconds_unseen > 0.2 else 2)
@@ -68,8 +69,10 @@ def _plan_view(
         colour = track_colour(track.id)
         centre = on_plan(track.position_m)[0].tolist()
         outline = uncertainty_outline(track.position_m, track.covariance)
-        lines = [on_plan(outline), on_plan(trails.get(track.id, track.position_m))]
-        cv2.polylines(plan, lines, False, colour, 1, cv2.LINE_AA)
+        faint = [value // 2 for value in colour]
+        cv2.polylines(plan, [on_plan(outline)], False, faint, 1, cv2.LINE_AA)
+        trail = on_plan(trails.get(track.id, track.position_m))
+        cv2.polylines(plan, [trail], False, colour, 1, cv2.LINE_AA)
         size_px = (track.size_m[1::-1] * px_per_m).tolist()
         footprint = cv2.boxPoints((centre, size_px, -float(np.degrees(track.heading_rad or 0))))
         cv2.fillConvexPoly(plan, np.rint(footprint).astype(np.int32), colour, cv2.LINE_AA)
