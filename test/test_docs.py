@@ -83,7 +83,8 @@ def workspace(files, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(recording, "Simulator", lambda s: Simulator(s.model_copy(update=SMALL)))
-    return tmp_path
+    yield tmp_path
+    sys.modules.pop("mine", None)
 
 
 def parse(words):

@@ -66,6 +66,7 @@ class Health:
             "latency_ms": f"{latency_ms:.1f}" if abs(latency_ms) < MAX_LATENCY_MS else "unknown",
             "frames": self._frames,
             "dropped": verdict.dropped,
+            "nodes_seen": self._node.nodes_seen(),
             **verdict.values,
         }
         level, message = DiagnosticStatus.OK, "OK"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 from tqdm import tqdm
@@ -18,13 +19,14 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
+from polar_vehicle_detection.pipeline.processes import RECORDER
 from polar_vehicle_detection.pipeline.recording import Recording, split_sources
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)
 
 POLL_S = 0.002
-START_PATIENCE_S = 120.0
+START_PATIENCE_S, DISCOVERY_PATIENCE_S = 120.0, 20.0
 # Time for nodes that have appeared to find one another, and for the last results to arrive.
 SETTLE_S = 1.0
 
@@ -57,6 +59,8 @@ class ReplayNode(RigNode):
         }
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None
         self._follow_answers()
+        self._nodes_seen: dict[str, int] = {}  # by each part of the rig
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
         self._health = Health(self, name, self._verdict)
         self._waiting, self._unreadable, self._fell_behind = "", 0, False
         report_regularly(self, [self._health])
@@ -109,6 +113,21 @@ class ReplayNode(RigNode):
 
         if not self._wait(lambda: not missing(), START_PATIENCE_S, poll_s=0.1):
             raise InputError(f"no node {missing()[0]}; is the rig's graph running?")
+        self._waiting = "waiting until the nodes have found one another"
+        self._wait(self._all_have_met, DISCOVERY_PATIENCE_S, poll_s=0.1)
+        self._waiting = ""
+
+    def _all_have_met(self) -> bool:
+        """Discovery goes pair by pair, and a frame sent before it ends would be lost to some."""
+        parts = [stage.name for stage in stages(self.rig)] + [RECORDER] * self._wait_for_recorder
+        return min(self._nodes_seen.get(part, 0) for part in parts) >= self.nodes_seen()
+
+    def _on_diagnostics(self, report: DiagnosticArray) -> None:
+        for status in report.status:
+            node, _, part = status.name.partition(": ")
+            seen = {each.key: each.value for each in status.values}.get("nodes_seen", "")
+            if node.rpartition("/")[0] == self.get_namespace().rstrip("/") and seen.isdigit():
+                self._nodes_seen[part] = int(seen)
 
     def _play_once(self) -> bool:
         """Return whether the recording was played to its end."""

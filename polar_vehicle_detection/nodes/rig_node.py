@@ -88,6 +88,10 @@ class RigNode(Node):
         )
         return self.declare_parameter(name, default, descriptor).value
 
+    def nodes_seen(self) -> int:
+        """Count the nodes of this namespace that discovery has found so far."""
+        return sum(ns == self.get_namespace() for _, ns in self.get_node_names_and_namespaces())
+
     def ros_name(self, topic: str) -> str:
         return self.inputs[topic].ros_name if topic in self.inputs else topic
 
