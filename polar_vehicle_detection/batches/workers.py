@@ -15,6 +15,7 @@ import cv2
 from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.heap import keep_freed_memory
 from polar_vehicle_detection.resources import PACKAGE
 
 logger = logging.getLogger(__name__)
@@ -136,6 +137,7 @@ def _outcome(job: Callable[[], Result]) -> Result | Exception:
 def _on_worker(job: Callable[[], Any], shares_terminal: bool) -> tuple[Any, list[str]]:
     """Return the job's outcome, and its warnings, which the user would not see from here."""
     cv2.setNumThreads(1)  # ONNX Runtime follows it; Dask has done the same for BLAS.
+    keep_freed_memory()  # Dask has asked for the opposite.
     log, thread = BufferingHandler(sys.maxsize), threading.get_ident()
     log.addFilter(lambda record: record.thread == thread)
     logging.getLogger(PACKAGE).addHandler(log)

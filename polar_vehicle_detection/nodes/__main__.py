@@ -1,19 +1,17 @@
 """Run a node: `python -m polar_vehicle_detection.nodes NAME --ros-args -p rig:=FILE`."""
 
-import ctypes
 import gc
 import os
-import platform
 import signal
 import sys
 import threading
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.heap import keep_freed_memory
 from polar_vehicle_detection.pipeline.transport import transport_environment
 
 SIGNAL_CHECK_S = 0.1
 SWITCH_INTERVAL_S = 0.001
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, KEPT_BYTES = -1, -3, 32 * 2**20
 
 
 def main(name: str) -> None:
@@ -36,10 +34,7 @@ def _tune_the_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", str(max((os.cpu_count() or 1) // 4, 1)))
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    if platform.libc_ver()[0] == "glibc":
-        # Else it takes each frame's memory from the kernel anew, which costs more than a copy.
-        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, KEPT_BYTES)
+    keep_freed_memory()
 
 
 def _run(name: str, finished: threading.Event) -> None:
