@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING_FILE, NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options import (
+    EXISTING_FILE,
+    NEW_FILE,
+    claim_model,
+    overwrite_option,
+)
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.training.window_scenes import Source
@@ -57,10 +61,7 @@ def prepare_training(
     names = (*data, *unpolarised)
     if weights and len(weights) != len(names):
         raise InputError(f"there are {len(names)} sets of data but {len(weights)} weights")
-    if out.suffix != ".onnx":
-        raise InputError(f"the model's name should end in .onnx, unlike {out}")
-    for path in (out, out.with_suffix(".md")):
-        claim_output(path, overwrite)
+    claim_model(out, ".onnx", overwrite)
     loaded = load_rig(rig) if rig else None
     camera, stokes = (loaded.cameras[loaded.primary], loaded.stokes) if loaded else (None, None)
     as_mosaics = CameraSettings(kind="polarimeter", layout=ANY_LAYOUT)

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import click
 
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
+
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -21,3 +24,11 @@ def workers_options(command: Callable[..., None]) -> Callable[..., None]:
     own = "Use your own Dask cluster, such as tcp://host:8786."
     command = click.option("--scheduler", metavar="ADDRESS", help=own)(command)
     return click.option("--workers", type=click.IntRange(1, 1024), help=local)(command)
+
+
+def claim_model(out: Path, suffix: str, overwrite: bool) -> None:
+    """Claim a model's file, and its card beside it."""
+    if out.suffix != suffix:
+        raise InputError(f"the model's name should end in {suffix}, unlike {out}")
+    for path in (out, out.with_suffix(".md")):
+        claim_output(path, overwrite)

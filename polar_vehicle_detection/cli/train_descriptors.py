@@ -5,7 +5,12 @@ from typing import Any
 
 import click
 
-from polar_vehicle_detection.cli.options import NEW_FILE, overwrite_option, workers_options
+from polar_vehicle_detection.cli.options import (
+    NEW_FILE,
+    claim_model,
+    overwrite_option,
+    workers_options,
+)
 from polar_vehicle_detection.cli.window_options import (
     SOURCES_HELP,
     make_descriptor,
@@ -14,8 +19,6 @@ from polar_vehicle_detection.cli.window_options import (
     source_options,
     task_option,
 )
-from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 TRAINING_OPTIONS = ("task", "kernel", "grid", "max_windows", "mining_rounds", "compact")
 
@@ -75,10 +78,7 @@ def command_for(method: str) -> click.Command:
     def command(
         out: Path, changes: tuple[str], terms: str, overwrite: bool, **options: Any
     ) -> None:
-        if out.suffix != ".npz":
-            raise InputError(f"the model's name should end in .npz, unlike {out}")
-        for path in (out, out.with_suffix(".md")):
-            claim_output(path, overwrite)
+        claim_model(out, ".npz", overwrite)
         from polar_vehicle_detection.batches.checkpoint import Checkpoint, fingerprint
         from polar_vehicle_detection.batches.workers import Workers
         from polar_vehicle_detection.training.window_scenes import source_files

@@ -1,5 +1,7 @@
 """The recognition stage: find vehicles, weigh them against the fused cues, and type them."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import compress
 from pathlib import Path
 
@@ -46,13 +48,15 @@ class Recognition:
                 settings.detector_model, settings.providers, settings.working_pixels
             )
         grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
+        # The grey network serves both as a window model and for types, so open each file once.
+        load = partial(_load, cache(load_window_model), polarimeter)
         window_model = settings.window_model or (polar if polarimeter else grey)
-        self._windows = self._unpolarised = _load(window_model, VEHICLE_OR_NOT, polarimeter)
+        self._windows = self._unpolarised = load(window_model, VEHICLE_OR_NOT)
         if polarimeter and settings.window_model is None and settings.method == "detector":
-            self._unpolarised = _load(grey, VEHICLE_OR_NOT, polarimeter)
+            self._unpolarised = load(grey, VEHICLE_OR_NOT)
         self._typer = None
         if settings.type_model or settings.method != "regions":
-            self._typer = _load(settings.type_model or grey, VEHICLE_TYPES, polarimeter)
+            self._typer = load(settings.type_model or grey, VEHICLE_TYPES)
 
     def process(
         self,
@@ -119,8 +123,13 @@ class Recognition:
         return types
 
 
-def _load(path: Path, classes: tuple[str, ...], polarimeter: bool) -> WindowClassifier:
-    model = load_window_model(path)
+def _load(
+    open_model: Callable[[Path], WindowClassifier],
+    polarimeter: bool,
+    path: Path,
+    classes: tuple[str, ...],
+) -> WindowClassifier:
+    model = open_model(path)
     if classes == VEHICLE_TYPES and isinstance(model, WindowNetwork):
         model = model.for_types()
     if model.classes != classes:
