@@ -18,7 +18,7 @@ from cues_published import METHODS, Tuner, levels, movement
 from polar_vehicle_detection.evaluation.pixels import SIZE_NAMES, PixelCounts
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.hypotheses.foreground import ForegroundSettings
-from polar_vehicle_detection.hypotheses.fusion import Fusion, FusionSettings
+from polar_vehicle_detection.hypotheses.fusion.stage import Fusion, FusionSettings
 from polar_vehicle_detection.hypotheses.motion import MotionSettings
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue, ThermalSettings

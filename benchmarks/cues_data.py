@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from polar_vehicle_detection.io.images import read_grey_image
+from polar_vehicle_detection.io.frames.images import read_grey_image
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import START_NS, Simulator
 from polar_vehicle_detection.simulation.suites import suite

@@ -23,7 +23,7 @@ from polar_vehicle_detection.hypotheses.thermal import thermal_planes
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.stamped import Frame
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera
-from polar_vehicle_detection.training.crops import Example
+from polar_vehicle_detection.training.detector.crops import Example
 from polar_vehicle_detection.training.fit import fit
 
 # Small crops learn shapes sooner; large ones learn a whole lorry and what surrounds it.

@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional
 
 from polar_vehicle_detection.training.augment import log_uniform
-from polar_vehicle_detection.training.crops import Example
-from polar_vehicle_detection.training.network import STRIDE_PX, detection_loss
+from polar_vehicle_detection.training.detector.crops import Example
+from polar_vehicle_detection.training.detector.network import STRIDE_PX, detection_loss
 
 CELL_PX = 4
 WIDTHS = (16, 32, 48, 48)

@@ -9,7 +9,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.registration import register
+from polar_vehicle_detection.geometry.registration.homography import register
 from polar_vehicle_detection.hypotheses.foreground import ForegroundCue, ForegroundSettings
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
 from polar_vehicle_detection.hypotheses.polar import thresholded_plane

@@ -14,7 +14,7 @@ from polar_vehicle_detection.evaluation.pixels import PixelCounts
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue, ThermalSettings
-from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.stamped import Frame
 

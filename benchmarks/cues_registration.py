@@ -9,13 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.registration import apply_homography, cell_centres
-from polar_vehicle_detection.geometry.registration_edges import align_edges
-from polar_vehicle_detection.geometry.registration_fit import (
+from polar_vehicle_detection.geometry.registration.edges import align_edges
+from polar_vehicle_detection.geometry.registration.fit import (
     fit_points,
     fit_points_and_edges,
     residuals_px,
 )
+from polar_vehicle_detection.geometry.registration.homography import apply_homography, cell_centres
 
 SIZE, WARPED_SIZE = (640, 480), (800, 600)
 TRIALS = 10

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from polar_vehicle_detection.io.bag_reader import BagReader
-from polar_vehicle_detection.io.bag_writer import BagWriter
+from polar_vehicle_detection.io.bags.reader import BagReader
+from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.stamped import NS_PER_S
 
 CLIP_S, RATE_HZ = 6, 10

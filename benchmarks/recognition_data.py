@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.box_table import BoxTable
 from polar_vehicle_detection.io.labels import read_coco
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
-from polar_vehicle_detection.training.window_scenes import read_scenes
+from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+from polar_vehicle_detection.training.scenes import read_scenes
 
 LAYOUT = (0, 135, 45, 90)
 AS_MOSAICS = CameraSettings(kind="polarimeter", layout=LAYOUT)

@@ -15,8 +15,8 @@ from recognition_data import AS_MOSAICS, msrs_validation_names, typed_scenes, ze
 
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.stills import write_stills
-from polar_vehicle_detection.training.window_network_model import make_window_network
-from polar_vehicle_detection.training.window_scenes import Source, read_scenes
+from polar_vehicle_detection.training.scenes import Source, read_scenes
+from polar_vehicle_detection.training.windows.model import make_window_network
 
 GREY_STEPS, POLAR_STEPS = 8000, 5000
 

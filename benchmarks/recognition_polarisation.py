@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from polar_vehicle_detection.evaluation.average_precision import precision_recall
 from polar_vehicle_detection.geometry.camera import Calibration
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig

@@ -14,17 +14,17 @@ from tabulate import tabulate
 from polar_vehicle_detection.evaluation.average_precision import precision_recall
 from polar_vehicle_detection.evaluation.matching import vehicles
 from polar_vehicle_detection.evaluation.tracking import tracking_scores
-from polar_vehicle_detection.io.box_table import BoxTable
-from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.io.labels import read_labels
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stills import StillRecognition
 from polar_vehicle_detection.recognition.weighing import CONFIDENT_SCORE
-from polar_vehicle_detection.recognition.windows import BACKGROUND
+from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
 from polar_vehicle_detection.stamped import Frame
-from polar_vehicle_detection.training.window_scenes import read_scenes
+from polar_vehicle_detection.training.scenes import read_scenes
 
 THERMAL, MOSAIC = {"kind": "thermal"}, {"kind": "polarimeter", "layout": LAYOUT}
 # Platform, kind, rate, the IoU of a match, and the lowest box that counts.

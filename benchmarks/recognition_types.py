@@ -12,9 +12,9 @@ from sklearn.metrics import classification_report, confusion_matrix, f1_score
 from tabulate import tabulate
 
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS
-from polar_vehicle_detection.recognition.window_models import load_window_model
+from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES, type_name
-from polar_vehicle_detection.training.window_scenes import read_scenes
+from polar_vehicle_detection.training.scenes import read_scenes
 
 MIN_HEIGHT_PX = 32
 HEADERS = (

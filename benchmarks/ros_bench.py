@@ -19,12 +19,12 @@ from rclpy.qos import qos_profile_sensor_data
 from rclpy.serialization import serialize_message
 
 from polar_vehicle_detection.geometry.camera import Calibration
-from polar_vehicle_detection.io.standard_messages import stamp_of
+from polar_vehicle_detection.io.messages.decoding import stamp_of
 from polar_vehicle_detection.nodes.conversions import to_message
+from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.supervisor import Supervisor
+from polar_vehicle_detection.nodes.launch.transport import transport_environment
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.processes import Options, plan_processes
-from polar_vehicle_detection.pipeline.supervisor import Supervisor
-from polar_vehicle_detection.pipeline.transport import transport_environment
 from polar_vehicle_detection.simulation.simulator import LWIR, ODOMETRY, Simulator
 from polar_vehicle_detection.simulation.truth import Truth
 from polar_vehicle_detection.stamped import NS_PER_S

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.io.bag_reader import BagReader
+from polar_vehicle_detection.io.bags.reader import BagReader
 
 PVD = (sys.executable, "-c", "from polar_vehicle_detection.cli.main import main; main()")
 # Each command, and the unit of its input.

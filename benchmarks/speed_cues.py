@@ -10,7 +10,7 @@ from speed_common import Line, data_folder, each_timed
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
-from polar_vehicle_detection.hypotheses.motion_thesis import secondary_points
+from polar_vehicle_detection.hypotheses.motion.thesis import secondary_points
 
 
 class PlainMotion:

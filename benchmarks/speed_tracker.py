@@ -7,7 +7,7 @@ from track_common import as_table
 
 from polar_vehicle_detection.evaluation.tracking import kitti_scores, tracking_scores
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.stamped import Detections, Odometry
 from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings, compile_kernels
 

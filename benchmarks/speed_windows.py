@@ -10,13 +10,13 @@ import numpy as np
 from speed_common import Line, repeated
 from windows_plain import PLAIN, window_of
 
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
 from polar_vehicle_detection.recognition.descriptors.base import describe, descriptor_class
-from polar_vehicle_detection.recognition.sliding import SlidingSettings, sliding_boxes
+from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
-from polar_vehicle_detection.training.window_scenes import planes_of
+from polar_vehicle_detection.training.scenes import planes_of
 
 CASES = [
     ("hog", {}),

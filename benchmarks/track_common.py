@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.tracking.offline import track_all
 
 PAPER = {"method": "paper"}

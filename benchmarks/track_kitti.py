@@ -16,10 +16,10 @@ from polar_vehicle_detection.evaluation.matching import matched
 from polar_vehicle_detection.evaluation.position import position_errors, with_velocities
 from polar_vehicle_detection.evaluation.tracking import kitti_scores
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.io.box_table import BoxTable
 from polar_vehicle_detection.io.labels import read_labels
-from polar_vehicle_detection.io.poses import Poses
-from polar_vehicle_detection.io.results import read_detections
+from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.io.tables.poses import Poses
+from polar_vehicle_detection.io.tables.results import read_detections
 from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
 from polar_vehicle_detection.tracking.offline import smooth
 from polar_vehicle_detection.tracking.settings import TrackerSettings

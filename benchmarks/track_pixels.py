@@ -12,7 +12,7 @@ from tabulate import tabulate
 from polar_vehicle_detection.evaluation.position import position_errors
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.pipeline.rig import load_rig
-from polar_vehicle_detection.pipeline.run import run_recording
+from polar_vehicle_detection.runs.run import run_recording
 
 KEYS = ("boxes", "range_error_m", "range_bias_m", "median_velocity_error_mps")
 MAX_RANGE_M = 80

@@ -12,7 +12,7 @@ import numpy as np
 from track_common import PAPER, as_table, run
 
 from polar_vehicle_detection.evaluation.position import position_errors
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.suites import FIRST_SEEDS

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
-from polar_vehicle_detection.recognition.window_models import load_window_model
-from polar_vehicle_detection.training.window_svm import SvmTraining, class_indices, train_window_svm
-from polar_vehicle_detection.training.window_svm_card import write_card
+from polar_vehicle_detection.recognition.windows.models import load_window_model
+from polar_vehicle_detection.training.svm.card import write_card
+from polar_vehicle_detection.training.svm.model import SvmTraining, class_indices, train_window_svm
 
 
 def trained(path: Path, batches, method, settings, **training) -> Path:

@@ -11,10 +11,10 @@ from recognition_data import typed_scenes
 from windows_paper import thinned
 
 from polar_vehicle_detection.recognition.descriptors.paper_hog import PaperHog
-from polar_vehicle_detection.recognition.windows import Planes
-from polar_vehicle_detection.training.window_sets import Sampling, read_windows, sample_windows
-from polar_vehicle_detection.training.window_svm import SvmTraining, train_window_svm
-from polar_vehicle_detection.training.window_svm_card import figures, write_card
+from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.training.svm.card import figures, write_card
+from polar_vehicle_detection.training.svm.model import SvmTraining, train_window_svm
+from polar_vehicle_detection.training.windows.sets import Sampling, read_windows, sample_windows
 
 THERMAL = ("thermal-msrs", "thermal-camel")
 THERMAL_TERMS = (

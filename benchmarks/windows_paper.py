@@ -17,9 +17,9 @@ from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 from windows_common import answers, print_header, print_row, trained
 
 from polar_vehicle_detection.recognition.descriptors.visual_words import Pair
-from polar_vehicle_detection.training.svm import balanced_sample
-from polar_vehicle_detection.training.window_sets import Sampling, read_windows
-from polar_vehicle_detection.training.window_svm import CLASSES, class_indices
+from polar_vehicle_detection.training.svm.fit import balanced_sample
+from polar_vehicle_detection.training.svm.model import CLASSES, class_indices
+from polar_vehicle_detection.training.windows.sets import Sampling, read_windows
 
 # The task, the training sets and the test set.
 TABLES = {

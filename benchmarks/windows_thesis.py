@@ -17,15 +17,15 @@ import numpy as np
 from windows_common import answers, print_header, print_row, trained
 
 from polar_vehicle_detection.evaluation.roc import Roc
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
-from polar_vehicle_detection.recognition.windows import BACKGROUND
+from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.stills import MAX_OCCLUDED_SHARE, stills
 from polar_vehicle_detection.simulation.suites import suite
-from polar_vehicle_detection.training.window_scenes import IGNORED, Scene, planes_of
-from polar_vehicle_detection.training.window_sets import Sampling, sample_windows
+from polar_vehicle_detection.training.scenes import IGNORED, Scene, planes_of
+from polar_vehicle_detection.training.windows.sets import Sampling, sample_windows
 
 TRAINING_STILLS, TEST_INTERVAL_S = 400, 0.5
 ONE, TWO = "one surface", "two surfaces"

@@ -13,8 +13,10 @@ LAYERS = (
     "hypotheses tracking",
     "recognition",
     "io",
-    "batches display evaluation",
-    "pipeline simulation",
+    "display evaluation",
+    "pipeline diagnosis",
+    "runs",
+    "simulation",
     "nodes training",
     "cli",
 )

@@ -21,7 +21,7 @@ def command(detections: Path, rig_path: Path, size: tuple[int, int] | None) -> N
     from tqdm import tqdm
 
     from polar_vehicle_detection.geometry.camera import Camera
-    from polar_vehicle_detection.io.results import read_detections
+    from polar_vehicle_detection.io.tables.results import read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
     from polar_vehicle_detection.tracking.offline import track_all

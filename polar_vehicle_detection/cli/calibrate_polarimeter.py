@@ -12,8 +12,8 @@ from polar_vehicle_detection.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-    from polar_vehicle_detection.polarimetry.analysers import AnalyserFit
-    from polar_vehicle_detection.polarimetry.flat_fields import FlatFit
+    from polar_vehicle_detection.polarimetry.calibration.analysers import AnalyserFit
+    from polar_vehicle_detection.polarimetry.calibration.flat_fields import FlatFit
 
 Recordings = tuple[tuple[float, Path], ...]
 RECORDING = (click.FloatRange(-200, 3000), EXISTING)
@@ -67,12 +67,12 @@ def command(
     """
     import numpy as np
 
+    from polar_vehicle_detection.io.calibration.polarimeter import write_polarimeter_calibration
     from polar_vehicle_detection.io.outputs import claim_output
-    from polar_vehicle_detection.io.polarimeter_file import write_polarimeter_calibration
-    from polar_vehicle_detection.polarimetry import flat_fields
-    from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+    from polar_vehicle_detection.polarimetry.calibration import flat_fields
+    from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
+    from polar_vehicle_detection.polarimetry.calibration.radiometry import ZERO_CELSIUS_K
     from polar_vehicle_detection.polarimetry.layout import checked_layout
-    from polar_vehicle_detection.polarimetry.radiometry import ZERO_CELSIUS_K
 
     cell = () if layout is None else checked_layout(layout)
     if not series and not cell:
@@ -115,7 +115,7 @@ def command(
 def _read(path: Path) -> Iterator["np.ndarray"]:
     from tqdm import tqdm
 
-    from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frames
+    from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames
 
     frames = open_polarimeter_frames(path, "mosaic", rate_hz=1.0)
     return (frame.pixels for frame in tqdm(frames, path.name, unit="frame", disable=None))
@@ -126,7 +126,10 @@ def _fit_series(
 ) -> "AnalyserFit":
     import numpy as np
 
-    from polar_vehicle_detection.polarimetry.analysers import analyser_means, fit_analysers
+    from polar_vehicle_detection.polarimetry.calibration.analysers import (
+        analyser_means,
+        fit_analysers,
+    )
 
     try:
         angles = np.asarray_chkfinite((text or "").replace(",", " ").split(), float)
@@ -157,7 +160,7 @@ def _report_flat_fields(flat: "FlatFit", flats: Recordings) -> None:
 
 
 def _report_analysers(fit: "AnalyserFit") -> None:
-    from polar_vehicle_detection.polarimetry.calibration import contrast
+    from polar_vehicle_detection.polarimetry.calibration.polarimeter import contrast
 
     click.echo(f"Layout: {list(fit.layout)}")
     for k, nominal in enumerate(fit.layout):

@@ -39,12 +39,12 @@ def command(
     """
     import numpy as np
 
-    from polar_vehicle_detection.geometry import registration_fit as fit
-    from polar_vehicle_detection.geometry.registration_edges import align_edges
-    from polar_vehicle_detection.geometry.registration_overlay import draw_overlay
-    from polar_vehicle_detection.io.images import write_image
-    from polar_vehicle_detection.io.registration_file import write_registration
-    from polar_vehicle_detection.io.tables import read_table
+    from polar_vehicle_detection.geometry.registration import fit
+    from polar_vehicle_detection.geometry.registration.edges import align_edges
+    from polar_vehicle_detection.geometry.registration.overlay import draw_overlay
+    from polar_vehicle_detection.io.calibration.registration import write_registration
+    from polar_vehicle_detection.io.frames.images import write_image
+    from polar_vehicle_detection.io.tables.table import read_table
 
     overlay_path = out.with_name(f"{out.stem}_overlay.png")
     claim_output(out, overwrite)
@@ -85,7 +85,7 @@ def _first_picture(path: Path) -> "np.ndarray":
     import cv2
     import numpy as np
 
-    from polar_vehicle_detection.io.frames import open_frames
+    from polar_vehicle_detection.io.frames.sources import open_frames
 
     frame = next(iter(open_frames(path, rate_hz=1)), None)
     if frame is None or min(frame.pixels.shape[:2]) < 32:

@@ -20,7 +20,7 @@ def command(rig: Path, inputs: tuple[str, ...], frames: int) -> None:
     With INPUTS, as for `pvd run`, their first frames are examined and run. Without, frames are
     taken from each camera that has a `driver`. It fails if there is an error.
     """
-    from polar_vehicle_detection.pipeline.check import check_rig
+    from polar_vehicle_detection.diagnosis.check import check_rig
     from polar_vehicle_detection.pipeline.rig import load_rig
 
     errors = 0

@@ -21,11 +21,11 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     """Simulate a short drive, play it through the ROS nodes, and save a video and a report."""
     import shutil
 
-    from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+    from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+    from polar_vehicle_detection.nodes.launch.supervisor import supervise, why_no_ros
     from polar_vehicle_detection.pipeline.rig import load_rig
-    from polar_vehicle_detection.pipeline.run import run_recording
-    from polar_vehicle_detection.pipeline.run_folder import REPORT, VIDEO
-    from polar_vehicle_detection.pipeline.supervisor import supervise, why_no_ros
+    from polar_vehicle_detection.runs.folder import REPORT, VIDEO
+    from polar_vehicle_detection.runs.run import run_recording
     from polar_vehicle_detection.simulation.recording import write_recording
     from polar_vehicle_detection.simulation.suites import DEMO
 
@@ -59,7 +59,7 @@ def _score(out: Path, drive: Path) -> None:
     from polar_vehicle_detection.display.report_scores import add_scores
     from polar_vehicle_detection.evaluation.reports import tracks_report
     from polar_vehicle_detection.evaluation.sets import Selection, load_set
-    from polar_vehicle_detection.pipeline.run_folder import REPORT, TRACKS_CSV
+    from polar_vehicle_detection.runs.folder import REPORT, TRACKS_CSV
 
     scored = load_set(out / TRACKS_CSV, drive / "truth.csv", Selection())
     scores = tracks_report([scored], 0.5, None, math.inf, (0, 0), ()).scores

@@ -37,9 +37,9 @@ def command(
     """
     from tqdm import tqdm
 
-    from polar_vehicle_detection.io.frames import ASSUMED_RATE_HZ
-    from polar_vehicle_detection.io.images import list_images, read_image
-    from polar_vehicle_detection.io.results import DetectionsWriter
+    from polar_vehicle_detection.io.frames.images import list_images, read_image
+    from polar_vehicle_detection.io.frames.sources import ASSUMED_RATE_HZ
+    from polar_vehicle_detection.io.tables.results import DetectionsWriter
     from polar_vehicle_detection.pipeline.rig import Rig, load_rig
     from polar_vehicle_detection.pipeline.stills import StillRecognition
     from polar_vehicle_detection.stamped import NS_PER_S, Frame

@@ -151,7 +151,7 @@ def tracks(
     """HOTA, IDF1, F, and errors of range and velocity. Further pairs of files are pooled."""
     from polar_vehicle_detection.display.report_scores import add_scores
     from polar_vehicle_detection.evaluation.reports import tracks_report
-    from polar_vehicle_detection.io.poses import read_poses
+    from polar_vehicle_detection.io.tables.poses import read_poses
 
     def report() -> "Report":
         sets, paths = _sets(files, selection), [read_poses(path) for path in poses]

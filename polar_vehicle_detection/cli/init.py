@@ -18,7 +18,7 @@ def command(bag: Path, out: Path | None, layout: str | None, overwrite: bool) ->
 
     The draft's comments say what was guessed, and what is left to fill in.
     """
-    from polar_vehicle_detection.pipeline.draft import draft_rig
+    from polar_vehicle_detection.diagnosis.draft import draft_rig
     from polar_vehicle_detection.polarimetry.layout import checked_layout
 
     draft = draft_rig(bag, checked_layout(layout) if layout else None)

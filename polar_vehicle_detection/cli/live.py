@@ -28,8 +28,8 @@ def command(inputs: tuple[str, ...], rig_path: Path, namespace: str, **options: 
 
     With INPUTS, as for `pvd run`, they are replayed as the cameras, and the nodes stop at the end.
     """
-    from polar_vehicle_detection.pipeline.processes import Options, plan_processes
-    from polar_vehicle_detection.pipeline.supervisor import supervise
+    from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+    from polar_vehicle_detection.nodes.launch.supervisor import supervise
 
     processes = plan_processes(Options(rig_path, sources=inputs, **options))
     with suppress(KeyboardInterrupt):

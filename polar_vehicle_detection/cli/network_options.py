@@ -15,7 +15,7 @@ from polar_vehicle_detection.cli.options import (
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
-    from polar_vehicle_detection.training.window_scenes import Source
+    from polar_vehicle_detection.training.scenes import Source
 
 # For a plain camera's pictures any layout will do.
 ANY_LAYOUT = (0, 135, 45, 90)
@@ -54,9 +54,9 @@ def prepare_training(
     unpolarised: Sequence[str] = (),
 ) -> list["Source"]:
     """Claim the outputs, and open the data."""
-    from polar_vehicle_detection.pipeline.cameras import CameraSettings
     from polar_vehicle_detection.pipeline.rig import load_rig
-    from polar_vehicle_detection.training.window_scenes import Source, read_scenes, source_paths
+    from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+    from polar_vehicle_detection.training.scenes import Source, read_scenes, source_paths
 
     names = (*data, *unpolarised)
     if weights and len(weights) != len(names):

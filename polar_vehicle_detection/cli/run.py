@@ -39,11 +39,11 @@ def command(
     Several recordings are spread over workers, and each gets a folder inside --out. The same
     command again skips those that are finished.
     """
-    from polar_vehicle_detection.batches.workers import Workers
     from polar_vehicle_detection.pipeline.rig import load_rig
-    from polar_vehicle_detection.pipeline.run import run_recording
-    from polar_vehicle_detection.pipeline.run_batch import group_recordings, run_batch
-    from polar_vehicle_detection.pipeline.run_folder import REPORT
+    from polar_vehicle_detection.runs.batch import group_recordings, run_batch
+    from polar_vehicle_detection.runs.folder import REPORT
+    from polar_vehicle_detection.runs.run import run_recording
+    from polar_vehicle_detection.runs.workers import Workers
 
     rig, recordings = load_rig(rig_path), group_recordings(inputs)
     if len(recordings) > 1 or workers or scheduler:

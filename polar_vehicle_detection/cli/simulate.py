@@ -17,7 +17,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
-    from polar_vehicle_detection.batches.workers import Workers
+    from polar_vehicle_detection.runs.workers import Workers
     from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 
 STILLS_CHECKPOINT = "stills.checkpoint"
@@ -72,9 +72,9 @@ def command(
     --scene and --seed may be repeated. Several scenes are spread over workers, and each gets a
     folder inside --out. The same command again skips the scenes and stills that are finished.
     """
-    from polar_vehicle_detection.batches.folders import FolderJob, fill_folders, fill_once
-    from polar_vehicle_detection.batches.workers import Workers
     from polar_vehicle_detection.io.yaml_file import read_yaml
+    from polar_vehicle_detection.runs.folder_jobs import FolderJob, fill_folders, fill_once
+    from polar_vehicle_detection.runs.workers import Workers
 
     if stills and (scenes or len(seeds) > 1):
         raise InputError("--stills draws its own scenes from one --seed, and takes no --scene")
@@ -98,7 +98,7 @@ def _chosen_scenes(
     names: tuple[str, ...], seeds: tuple[int, ...], changes: dict[str, Any]
 ) -> dict[str, "SceneSettings"]:
     """Return each named scene with each seed, by the name of its folder."""
-    from polar_vehicle_detection.pipeline.validation import validated
+    from polar_vehicle_detection.pipeline.rig.validation import validated
     from polar_vehicle_detection.simulation.scene_settings import SceneSettings
     from polar_vehicle_detection.simulation.suites import named_scenes
 
@@ -123,7 +123,7 @@ def _write_scene(settings: "SceneSettings", out: Path) -> str:
 def _write_stills(
     base: "SceneSettings", count: int, recipe: str, workers: "Workers", afresh: bool, out: Path
 ) -> str:
-    from polar_vehicle_detection.batches.checkpoint import Checkpoint
+    from polar_vehicle_detection.runs.checkpoint import Checkpoint
     from polar_vehicle_detection.simulation.stills import write_stills
 
     checkpoint = Checkpoint(out / STILLS_CHECKPOINT, recipe)

@@ -51,8 +51,8 @@ def command(
     """
     from tqdm import tqdm
 
+    from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
     from polar_vehicle_detection.io.outputs import claim_output
-    from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
     from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 
     stage = StokesStage(
@@ -94,7 +94,7 @@ def _open(
 ) -> tuple[int, Iterator["Frame"]]:
     from dataclasses import replace
 
-    from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frames, stack_images
+    from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames, stack_images
 
     if len(paths) == 1:
         frames = open_polarimeter_frames(paths[0], format, 1.0, layout)
@@ -118,7 +118,7 @@ def _write(path: Path, stokes: "StokesFrame") -> None:
     import cv2
     import numpy as np
 
-    from polar_vehicle_detection.io.images import write_image
+    from polar_vehicle_detection.io.frames.images import write_image
     from polar_vehicle_detection.polarimetry import pictures
 
     path.parent.mkdir(exist_ok=True)

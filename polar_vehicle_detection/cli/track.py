@@ -17,7 +17,7 @@ from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.geometry.camera import Camera
-    from polar_vehicle_detection.io.poses import Poses
+    from polar_vehicle_detection.io.tables.poses import Poses
     from polar_vehicle_detection.pipeline.rig import Rig
 
 logger = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def command(
 
     from polar_vehicle_detection.io.geojson import write_geojson
     from polar_vehicle_detection.io.outputs import claim_output
-    from polar_vehicle_detection.io.results import TracksWriter, read_detections
+    from polar_vehicle_detection.io.tables.results import TracksWriter, read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.tracking import offline
     from polar_vehicle_detection.tracking.result import TrackerResult
@@ -109,7 +109,7 @@ def command(
 
 def primary_camera(rig: "Rig", size: tuple[int, int] | None) -> "Camera":
     """Return the first camera's geometry, with no frame to give its size."""
-    from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
+    from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
 
     settings = rig.cameras[rig.primary]
     camera = load_camera(settings)
@@ -121,8 +121,8 @@ def primary_camera(rig: "Rig", size: tuple[int, int] | None) -> "Camera":
 
 
 def _covering_poses(path: Path, stamps_ns: list[int]) -> "Poses":
-    from polar_vehicle_detection.io.cells import seconds_text
-    from polar_vehicle_detection.io.poses import read_poses
+    from polar_vehicle_detection.io.tables.cells import seconds_text
+    from polar_vehicle_detection.io.tables.poses import read_poses
 
     poses = read_poses(path)
     uncovered = [stamp_ns for stamp_ns in stamps_ns if poses.at(stamp_ns) is None]

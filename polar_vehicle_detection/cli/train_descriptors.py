@@ -79,11 +79,11 @@ def command_for(method: str) -> click.Command:
         out: Path, changes: tuple[str], terms: str, overwrite: bool, **options: Any
     ) -> None:
         claim_model(out, ".npz", overwrite)
-        from polar_vehicle_detection.batches.checkpoint import Checkpoint, fingerprint
-        from polar_vehicle_detection.batches.workers import Workers
-        from polar_vehicle_detection.training.window_scenes import source_files
-        from polar_vehicle_detection.training.window_svm import SvmTraining, train_window_svm
-        from polar_vehicle_detection.training.window_svm_card import figures, write_card
+        from polar_vehicle_detection.runs.checkpoint import Checkpoint, fingerprint
+        from polar_vehicle_detection.runs.workers import Workers
+        from polar_vehicle_detection.training.scenes import source_files
+        from polar_vehicle_detection.training.svm.card import figures, write_card
+        from polar_vehicle_detection.training.svm.model import SvmTraining, train_window_svm
 
         workers = Workers(options.pop("workers"), options.pop("scheduler"))
         training = SvmTraining(**{name: options.pop(name) for name in TRAINING_OPTIONS})

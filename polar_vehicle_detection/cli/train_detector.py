@@ -29,7 +29,7 @@ def command(steps: int, seed: int, start: Path, from_imagenet: bool, **options: 
     interrupted, the same command resumes it.
     """
     sources, out = prepare_training(**options), options["out"]
-    from polar_vehicle_detection.training.detector_model import make_detector
+    from polar_vehicle_detection.training.detector.model import make_detector
 
     score = make_detector(sources, steps, seed, out, None if from_imagenet else start)
     click.echo(f"Wrote {out}: AP50 {score:.3f} on the held-out pictures")

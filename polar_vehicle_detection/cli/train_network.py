@@ -29,7 +29,7 @@ def command(polar: bool, steps: int, seed: int, from_scratch: bool, **options: A
     if options["unpolarised"] and not polar:
         raise InputError("--unpolarised is for --polar; give a grey network such pictures as DATA")
     sources, out = prepare_training(**options), options["out"]
-    from polar_vehicle_detection.training.window_network_model import make_window_network
+    from polar_vehicle_detection.training.windows.model import make_window_network
 
     view = "polar" if polar else "grey"
     table = make_window_network(sources, view, steps, out, seed, pretrained=not from_scratch)

@@ -12,7 +12,7 @@ from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.recognition.descriptors.base import Descriptor
-    from polar_vehicle_detection.training.window_sets import Batch
+    from polar_vehicle_detection.training.windows.sets import Batch
 
 SOURCES_HELP = (
     "Each of SOURCES is a COCO file, LABELS=FRAMES for a VATIC dump and its video or folder of "
@@ -59,11 +59,11 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
 def open_sources(
     sources: Sequence[str], layout: str | None, rig: Path | None, **sampling: Any
 ) -> list["partial[Iterator[Batch]]"]:
-    from polar_vehicle_detection.pipeline.cameras import CameraSettings
     from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
     from polar_vehicle_detection.polarimetry.layout import checked_layout
-    from polar_vehicle_detection.training.window_scenes import source_paths
-    from polar_vehicle_detection.training.window_sets import Sampling, read_windows
+    from polar_vehicle_detection.training.scenes import source_paths
+    from polar_vehicle_detection.training.windows.sets import Sampling, read_windows
 
     for source in sources:
         source_paths(source)
@@ -81,7 +81,7 @@ def open_sources(
 def make_descriptor(method: str, changes: Sequence[str]) -> "Descriptor":
     import yaml
 
-    from polar_vehicle_detection.pipeline.validation import validated
+    from polar_vehicle_detection.pipeline.rig.validation import validated
     from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
 
     kind, settings = descriptor_class(method), {}

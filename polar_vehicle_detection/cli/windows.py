@@ -39,10 +39,10 @@ def command() -> None:
 @overwrite_option
 def score(model: Path, out: Path, sliding: bool, overwrite: bool, **sources: Any) -> None:
     """Score the labelled windows of SOURCES, for `pvd evaluate windows` or `types`."""
-    from polar_vehicle_detection.recognition.sliding import SlidingSettings
-    from polar_vehicle_detection.recognition.window_models import load_window_model
-    from polar_vehicle_detection.training.window_scores import every_window, write_window_scores
-    from polar_vehicle_detection.training.window_sets import Batch
+    from polar_vehicle_detection.recognition.windows.models import load_window_model
+    from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings
+    from polar_vehicle_detection.training.windows.scores import every_window, write_window_scores
+    from polar_vehicle_detection.training.windows.sets import Batch
 
     classifier, readers = load_window_model(model), open_sources(**sources)
     batches: Iterable[Batch] = (batch for read in readers for batch in read())
@@ -65,10 +65,10 @@ def plot(
     """Plot the principal components, and pairs of values, of the descriptor METHOD."""
     import numpy as np
 
-    from polar_vehicle_detection.batches.checkpoint import Checkpoint
     from polar_vehicle_detection.evaluation.descriptor_plots import pair_plot, pca_plot
-    from polar_vehicle_detection.training.svm import Examples, balanced_sample
-    from polar_vehicle_detection.training.window_svm import CLASSES, described_windows
+    from polar_vehicle_detection.runs.checkpoint import Checkpoint
+    from polar_vehicle_detection.training.svm.fit import Examples, balanced_sample
+    from polar_vehicle_detection.training.svm.model import CLASSES, described_windows
 
     descriptor, readers = make_descriptor(method, changes), open_sources(**sources)
     claim_output(out, overwrite)

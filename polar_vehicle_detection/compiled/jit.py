@@ -13,13 +13,14 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F: Any = np.float32  # a bare literal would widen a loop to float64 and halve its speed
-# Kernels may call those of their own folder, and of these.
-SHARED_FOLDERS = (Path(__file__).parent, Path(__file__).parents[1] / "geometry")
+PACKAGE = Path(__file__).parents[1]
+# Kernels may call those of their own top-level folder, and of these.
+SHARED_FOLDERS = (PACKAGE / "compiled", PACKAGE / "geometry")
 
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
@@ -27,7 +28,9 @@ class _Cache(FunctionCache):
     """Numba watches only a kernel's own file, so after an update it would run stale callees."""
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple:
-        folders = (Path(self._py_func.__code__.co_filename).parent, *SHARED_FOLDERS)
+        source = Path(self._py_func.__code__.co_filename)
+        own = next((folder for folder in source.parents if folder.parent == PACKAGE), source.parent)
+        folders = (own, *SHARED_FOLDERS)
         return (*super()._index_key(sig, codegen), *map(_digest, folders))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from polar_vehicle_detection.display.style import label, track_colour, uncertainty_outline
-from polar_vehicle_detection.io.messages import xyz
+from polar_vehicle_detection.io.messages.encoding import xyz
 from polar_vehicle_detection.stamped import Markers, Track, Tracks
 
 # From visualization_msgs/Marker.

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 MIN_HEIGHT_PX = 20.0
 

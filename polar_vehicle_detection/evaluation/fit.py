@@ -8,7 +8,7 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation.matching import frame_rows
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 # Fewer boxes than this cannot show that a poor match is the labels' fault.
 MIN_BOXES = 20

@@ -11,7 +11,7 @@ from polar_vehicle_detection.evaluation import fit
 from polar_vehicle_detection.evaluation.matching import NO_ROWS
 from polar_vehicle_detection.evaluation.pixels import PixelCounts
 from polar_vehicle_detection.evaluation.sets import Selection, true_vehicles
-from polar_vehicle_detection.io.images import list_images, read_grey_image, read_image
+from polar_vehicle_detection.io.frames.images import list_images, read_grey_image, read_image
 from polar_vehicle_detection.io.labels import read_labels
 
 # CDnet marks background 0, shadow 50, unlabelled 85, unsure 170 and moving 255.

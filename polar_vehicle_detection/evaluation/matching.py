@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.io.type_names import vehicle_type
 
 EPSILON = float(np.finfo(float).eps)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.stats import chi2
 
 from polar_vehicle_detection.evaluation.matching import matched
-from polar_vehicle_detection.io.box_table import BoxTable
-from polar_vehicle_detection.io.poses import Poses
+from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.io.tables.poses import Poses
 from polar_vehicle_detection.io.type_names import vehicle_type
 from polar_vehicle_detection.stamped import NS_PER_S, VEHICLE_TYPES
 

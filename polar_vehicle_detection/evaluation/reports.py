@@ -18,9 +18,9 @@ from polar_vehicle_detection.evaluation.position import position_errors, with_ve
 from polar_vehicle_detection.evaluation.roc import Roc
 from polar_vehicle_detection.evaluation.sets import ScoredSet, Selection
 from polar_vehicle_detection.evaluation.tracking import tracking_scores
-from polar_vehicle_detection.io.box_table import BoxTable
-from polar_vehicle_detection.io.poses import Poses
-from polar_vehicle_detection.io.tables import read_table
+from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.io.tables.poses import Poses
+from polar_vehicle_detection.io.tables.table import read_table
 from polar_vehicle_detection.io.type_names import vehicle_type
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 

@@ -10,9 +10,9 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation import fit
 from polar_vehicle_detection.evaluation.matching import vehicles
-from polar_vehicle_detection.io.box_table import BoxTable, Labels
 from polar_vehicle_detection.io.labels import read_labels
-from polar_vehicle_detection.io.tables import read_table
+from polar_vehicle_detection.io.tables.boxes import BoxTable, Labels
+from polar_vehicle_detection.io.tables.table import read_table
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from polar_vehicle_detection.evaluation.matching import (
     without_ignored,
 )
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.box_table import NO_ID, BoxTable
+from polar_vehicle_detection.io.tables.boxes import NO_ID, BoxTable
 
 
 @dataclass(frozen=True)

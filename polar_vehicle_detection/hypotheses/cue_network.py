@@ -10,8 +10,8 @@ import numpy as np
 import onnxruntime
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.fusion.road_prior import fits_the_road
 from polar_vehicle_detection.hypotheses.regions import best_distinct, cell_size, to_confidence
-from polar_vehicle_detection.hypotheses.road_prior import fits_the_road
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.stamped import Hypothesis
 

@@ -8,7 +8,7 @@ import threading
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.heap import keep_freed_memory
-from polar_vehicle_detection.pipeline.transport import transport_environment
+from polar_vehicle_detection.nodes.launch.transport import transport_environment
 
 SIGNAL_CHECK_S = 0.1
 SWITCH_INTERVAL_S = 0.001

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from cv_bridge import CvBridge
 
-from polar_vehicle_detection.io.messages import (
-    Fields,
-    Picture,
-    header_fields,
-    message_fields,
-    message_type,
-)
-from polar_vehicle_detection.io.standard_messages import (
+from polar_vehicle_detection.io.messages.decoding import (
     DECODERS,
     ENCODINGS,
     IMAGE,
     frame_pixels,
     packed_rows,
     stamp_of,
+)
+from polar_vehicle_detection.io.messages.encoding import (
+    Fields,
+    Picture,
+    header_fields,
+    message_fields,
+    message_type,
 )
 from polar_vehicle_detection.stamped import (
     VEHICLE_TYPES,

@@ -9,10 +9,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
-from polar_vehicle_detection.pipeline.processes import REPLAY, Options, plan_processes
+from polar_vehicle_detection.nodes.launch.processes import REPLAY, Options, plan_processes
+from polar_vehicle_detection.nodes.launch.supervisor import STOP_PATIENCE_S
+from polar_vehicle_detection.nodes.launch.transport import transport_environment
 from polar_vehicle_detection.pipeline.recording import split_sources
-from polar_vehicle_detection.pipeline.supervisor import STOP_PATIENCE_S
-from polar_vehicle_detection.pipeline.transport import transport_environment
 
 RESPAWN_DELAY_S = 1.0
 BOOLEANS = ["true", "false", "True", "False"]

@@ -20,8 +20,8 @@ from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.reference import allowed_values, bounds
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.validation import validated
 from polar_vehicle_detection.pipeline.runner import Runner
-from polar_vehicle_detection.pipeline.validation import validated
 from polar_vehicle_detection.settings import Settings
 
 # rqt_reconfigure's sliders hold 32 bits.

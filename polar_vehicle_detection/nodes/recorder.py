@@ -11,8 +11,8 @@ from polar_vehicle_detection.io.outputs import claim_output
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.frame_index import FrameIndex
-from polar_vehicle_detection.pipeline.run_folder import RunFolder, recorded_topics
+from polar_vehicle_detection.runs.folder import RunFolder, recorded_topics
+from polar_vehicle_detection.runs.frame_index import FrameIndex
 from polar_vehicle_detection.stamped import NS_PER_S
 
 QUEUE_DEPTH = 50

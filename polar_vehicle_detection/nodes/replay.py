@@ -14,13 +14,13 @@ from tqdm import tqdm
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
+from polar_vehicle_detection.nodes.launch.processes import RECORDER
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
-from polar_vehicle_detection.pipeline.processes import RECORDER
 from polar_vehicle_detection.pipeline.recording import Recording, split_sources
+from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)

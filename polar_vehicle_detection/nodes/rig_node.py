@@ -14,8 +14,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.messages import message_type
-from polar_vehicle_detection.io.standard_messages import COMPRESSED_IMAGE, stamp_of
+from polar_vehicle_detection.io.messages.decoding import COMPRESSED_IMAGE, stamp_of
+from polar_vehicle_detection.io.messages.encoding import message_type
 from polar_vehicle_detection.nodes.conversions import (
     READERS,
     message_class,

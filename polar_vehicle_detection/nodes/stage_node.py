@@ -6,13 +6,13 @@ from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.nodes.diagnostics import Health, report_regularly, stage_verdict
+from polar_vehicle_detection.nodes.launch.processes import ALL_STAGES
 from polar_vehicle_detection.nodes.parameters import declare_settings, follow_changes
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.intake import Intake
 from polar_vehicle_detection.pipeline.live import LiveStage, Worker
-from polar_vehicle_detection.pipeline.processes import ALL_STAGES
 from polar_vehicle_detection.pipeline.runner import Runner
 from polar_vehicle_detection.stamped import Tracks
 

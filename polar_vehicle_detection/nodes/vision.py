@@ -2,12 +2,12 @@
 
 import threading
 
-from polar_vehicle_detection.io.vision_messages import detections_2d, detections_3d
+from polar_vehicle_detection.io.messages.vision import detections_2d, detections_3d
 from polar_vehicle_detection.nodes.conversions import build_message, message_class
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
+from polar_vehicle_detection.nodes.launch.processes import check_vision_msgs
 from polar_vehicle_detection.nodes.rig_node import QUEUE_DEPTH, RigNode
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.processes import check_vision_msgs
 from polar_vehicle_detection.stamped import Tracks
 
 ARRAY_2D, ARRAY_3D = "vision_msgs/Detection2DArray", "vision_msgs/Detection3DArray"

@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.diagnosis.symptoms import Doubts
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
-from polar_vehicle_detection.pipeline.doubts import Doubts
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.bag_reader import BagReader, is_bag
-from polar_vehicle_detection.io.frames import Frames, open_frames
-from polar_vehicle_detection.io.polarimeter_frames import open_polarimeter_frames
-from polar_vehicle_detection.io.standard_messages import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
+from polar_vehicle_detection.io.bags.reader import BagReader, is_bag
+from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames
+from polar_vehicle_detection.io.frames.sources import Frames, open_frames
+from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
 
 logger = logging.getLogger(__name__)

@@ -13,20 +13,20 @@ import numpy as np
 
 from polar_vehicle_detection.display.stage import Display
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.geometry.registration import register
-from polar_vehicle_detection.hypotheses.fusion import Fusion
+from polar_vehicle_detection.geometry.registration.homography import register
+from polar_vehicle_detection.hypotheses.fusion.stage import Fusion
 from polar_vehicle_detection.hypotheses.regions import without
-from polar_vehicle_detection.io.registration_file import read_registration
+from polar_vehicle_detection.io.calibration.registration import read_registration
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cameras import (
+from polar_vehicle_detection.pipeline.cues import Cue
+from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import (
     camera_for_frame,
     load_camera,
     load_ignored,
     load_polarimeter,
 )
-from polar_vehicle_detection.pipeline.cues import Cue
-from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
-from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry import pictures
 from polar_vehicle_detection.polarimetry.stage import StokesStage
 from polar_vehicle_detection.recognition.stage import Recognition

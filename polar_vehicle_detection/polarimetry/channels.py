@@ -3,9 +3,10 @@
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import F, kernel
-from polar_vehicle_detection.polarimetry import defects, noise, validity
+from polar_vehicle_detection.polarimetry import validity
+from polar_vehicle_detection.polarimetry.kernels import defects, noise
+from polar_vehicle_detection.polarimetry.kernels.rings import PAD, extend, new_ring, row
 from polar_vehicle_detection.polarimetry.reconstruction import DIRECTIONS, QUIETEST, TINY_SHARE
-from polar_vehicle_detection.polarimetry.rings import PAD, extend, new_ring, row
 from polar_vehicle_detection.polarimetry.samples import window_indices
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
 from polar_vehicle_detection.stamped import StokesFrame

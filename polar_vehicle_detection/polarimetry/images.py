@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import checked_layout
 from polar_vehicle_detection.polarimetry.stage import Format, StokesSettings, StokesStage
 from polar_vehicle_detection.stamped import Frame, StokesFrame

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.rings import aligned_zeros
+from polar_vehicle_detection.polarimetry.kernels.rings import aligned_zeros
 
 SPARE_BLOCKS = 2
 

@@ -14,7 +14,7 @@ from polar_vehicle_detection.compiled.lanes import (
     where,
 )
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.polarimetry.bands import bands_of, for_each
+from polar_vehicle_detection.polarimetry.kernels.bands import bands_of, for_each
 from polar_vehicle_detection.polarimetry.memory import recycled
 from polar_vehicle_detection.polarimetry.validity import load_noise
 from polar_vehicle_detection.stamped import StokesFrame

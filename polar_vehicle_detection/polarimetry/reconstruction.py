@@ -6,10 +6,11 @@ import numpy as np
 
 from polar_vehicle_detection.compiled.jit import F, read_only
 from polar_vehicle_detection.compiled.lanes import LANES
-from polar_vehicle_detection.polarimetry import balance, defects, noise, stream, validity
-from polar_vehicle_detection.polarimetry.bands import bands_of, for_each
-from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
-from polar_vehicle_detection.polarimetry.cells import PATTERNS
+from polar_vehicle_detection.polarimetry import balance, validity
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.kernels import defects, noise, stream
+from polar_vehicle_detection.polarimetry.kernels.bands import bands_of, for_each
+from polar_vehicle_detection.polarimetry.kernels.cells import PATTERNS
 from polar_vehicle_detection.polarimetry.layout import analyser_response
 from polar_vehicle_detection.polarimetry.memory import recycled
 from polar_vehicle_detection.polarimetry.samples import sample_points, window_indices

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG, checked_layout
 from polar_vehicle_detection.polarimetry.settings import Format, StokesSettings
 from polar_vehicle_detection.stamped import Frame, StokesFrame

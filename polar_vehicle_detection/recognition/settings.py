@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from polar_vehicle_detection.recognition.detector import WORKING_PIXELS
-from polar_vehicle_detection.recognition.sliding import SlidingSettings
+from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.settings import ExistingFile, Settings
 

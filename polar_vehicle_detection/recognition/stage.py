@@ -12,12 +12,16 @@ from polar_vehicle_detection.geometry.boxes import areas, intersections
 from polar_vehicle_detection.recognition import weighing
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
-from polar_vehicle_detection.recognition.sliding import search
 from polar_vehicle_detection.recognition.weighing import Found, marked_shares
-from polar_vehicle_detection.recognition.window_models import load_window_model
-from polar_vehicle_detection.recognition.window_network import WindowNetwork
-from polar_vehicle_detection.recognition.window_views import under
-from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes, WindowClassifier
+from polar_vehicle_detection.recognition.windows.classifier import (
+    VEHICLE_OR_NOT,
+    Planes,
+    WindowClassifier,
+)
+from polar_vehicle_detection.recognition.windows.models import load_window_model
+from polar_vehicle_detection.recognition.windows.network import WindowNetwork
+from polar_vehicle_detection.recognition.windows.sliding import search
+from polar_vehicle_detection.recognition.windows.views import under
 from polar_vehicle_detection.stamped import (
     FOREGROUND_ONLY,
     SIMULATION_ONLY,

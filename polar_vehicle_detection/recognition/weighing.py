@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import expit, logit
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
-from polar_vehicle_detection.recognition.window_network import WindowNetwork
-from polar_vehicle_detection.recognition.window_views import under
-from polar_vehicle_detection.recognition.windows import Planes, WindowClassifier
+from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
+from polar_vehicle_detection.recognition.windows.network import WindowNetwork
+from polar_vehicle_detection.recognition.windows.views import under
 from polar_vehicle_detection.stamped import Hypothesis
 
 # The detector's weakest box that other evidence may raise, and its opinion where it has no box.

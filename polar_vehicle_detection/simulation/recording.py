@@ -6,11 +6,11 @@ import yaml
 from tqdm import tqdm
 
 from polar_vehicle_detection.geometry.camera import Calibration
-from polar_vehicle_detection.io.bag_writer import BagWriter
-from polar_vehicle_detection.io.camera_file import write_intrinsics
-from polar_vehicle_detection.io.cells import seconds_text
-from polar_vehicle_detection.io.images import write_image
-from polar_vehicle_detection.io.tables import TableWriter
+from polar_vehicle_detection.io.bags.writer import BagWriter
+from polar_vehicle_detection.io.calibration.lens import write_intrinsics
+from polar_vehicle_detection.io.frames.images import write_image
+from polar_vehicle_detection.io.tables.cells import seconds_text
+from polar_vehicle_detection.io.tables.table import TableWriter
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import LWIR, ODOMETRY, Simulator
 from polar_vehicle_detection.simulation.truth import Truth, VehicleTruth

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.radiometry import band_radiance
+from polar_vehicle_detection.polarimetry.calibration.radiometry import band_radiance
 from polar_vehicle_detection.simulation.materials import reflectance_table
 from polar_vehicle_detection.simulation.mesh import Mesh, join
 from polar_vehicle_detection.simulation.raster import rasterise

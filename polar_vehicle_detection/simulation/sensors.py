@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.polarimetry.calibration.radiometry import band_radiance
 from polar_vehicle_detection.polarimetry.layout import analyser_response
-from polar_vehicle_detection.polarimetry.radiometry import band_radiance
 from polar_vehicle_detection.simulation.renderer import REFERENCE_K
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.weather import Weather

@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from polar_vehicle_detection.batches.checkpoint import Arrays, Checkpoint
-from polar_vehicle_detection.batches.workers import SERIAL, Workers
-from polar_vehicle_detection.io.images import write_image
+from polar_vehicle_detection.io.frames.images import write_image
 from polar_vehicle_detection.io.outputs import whole_file
+from polar_vehicle_detection.runs.checkpoint import Arrays, Checkpoint
+from polar_vehicle_detection.runs.workers import SERIAL, Workers
 from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.truth import Truth

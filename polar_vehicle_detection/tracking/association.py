@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
-from polar_vehicle_detection.tracking.box_filter import NOISE_SHARE, size_px
+from polar_vehicle_detection.tracking.filters.box import NOISE_SHARE, size_px
 
 TAIL_DEGREES = 4.0
 # A pair is made if its cost is under these. A weak box must fit better, as there are more of them.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from polar_vehicle_detection.geometry.vehicle_box import fit_headings
-from polar_vehicle_detection.tracking.vehicle_sizes import roof_share
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import roof_share
 
 ASPECT_SPREAD = 0.12
 # Most vehicles lie along the road that a moving platform is on; a mast may face any way.

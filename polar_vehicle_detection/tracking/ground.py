@@ -12,9 +12,9 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import typical
+from polar_vehicle_detection.tracking.filters.vehicle.state import MOVING, X, Y, Z
 from polar_vehicle_detection.tracking.step import Step
-from polar_vehicle_detection.tracking.vehicle_sizes import typical
-from polar_vehicle_detection.tracking.vehicle_state import MOVING, X, Y, Z
 
 FIELDS = [("ground_scale", "f8"), ("ground_precision", "f8"), ("ground_weight", "f8")]
 MOUNT_PRECISION = math.radians(0.5) ** -2

@@ -17,9 +17,9 @@ from polar_vehicle_detection.geometry.camera import Intrinsics, Mount
 from polar_vehicle_detection.geometry.range import undistorted_edges
 from polar_vehicle_detection.stamped import Track, Tracks
 from polar_vehicle_detection.tracking.edges import Border, covered_by_nearer
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import typical
 from polar_vehicle_detection.tracking.first_guess import first_guess
 from polar_vehicle_detection.tracking.ground import SCALE_SPREAD, SLOPE_RAD
-from polar_vehicle_detection.tracking.vehicle_sizes import typical
 
 MIN_VEHICLES = 5
 MIN_SIGHTINGS = 3

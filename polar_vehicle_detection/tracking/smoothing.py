@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from polar_vehicle_detection.stamped import NS_PER_S, Track
-from polar_vehicle_detection.tracking.kalman import constant_velocity, filterpy
+from polar_vehicle_detection.tracking.filters.kalman import constant_velocity, filterpy
 from polar_vehicle_detection.tracking.result import TrackerResult
 
 ACCELERATION_MPS2 = 1.0

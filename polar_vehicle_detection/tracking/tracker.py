@@ -27,21 +27,16 @@ from polar_vehicle_detection.stamped import (
     Odometry,
     Track,
 )
-from polar_vehicle_detection.tracking import (
-    association,
-    box_filter,
-    edges,
-    ground,
-    life,
-    paper_filter,
-    vehicle_filter,
-)
+from polar_vehicle_detection.tracking import association, edges, ground, life
+from polar_vehicle_detection.tracking.filters import box as box_filter
+from polar_vehicle_detection.tracking.filters import paper as paper_filter
+from polar_vehicle_detection.tracking.filters.paper import PaperFilter
+from polar_vehicle_detection.tracking.filters.vehicle import filter as vehicle_filter
+from polar_vehicle_detection.tracking.filters.vehicle.filter import VehicleFilter
 from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
-from polar_vehicle_detection.tracking.paper_filter import PaperFilter
 from polar_vehicle_detection.tracking.result import TrackerResult, range_sigmas_m
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.step import Sightings, Step
-from polar_vehicle_detection.tracking.vehicle_filter import VehicleFilter
 
 __all__ = ["Tracker", "TrackerSettings"]
 

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 
 from polar_vehicle_detection.cli.calibrate_polarimeter import command
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
+from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
 from polar_vehicle_detection.polarimetry import stokes
-from polar_vehicle_detection.polarimetry.calibration import contrast
-from polar_vehicle_detection.polarimetry.radiometry import band_radiance
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import contrast
+from polar_vehicle_detection.polarimetry.calibration.radiometry import band_radiance
 
 SHAPE = (48, 64)
 ANGLES_DEG = np.array([-3.0, 133.0, 47.0, 86.0])

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from polar_vehicle_detection.cli.calibrate_registration import command
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.geometry.registration import apply_homography, cell_centres
-from polar_vehicle_detection.io.registration_file import read_registration
+from polar_vehicle_detection.geometry.registration.homography import apply_homography, cell_centres
+from polar_vehicle_detection.io.calibration.registration import read_registration
 
 # Source from primary.
 WARP = np.array([[1.3, 0.05, -10], [-0.04, 1.25, 12], [1e-4, 0, 1]])

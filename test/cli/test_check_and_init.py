@@ -4,8 +4,8 @@ import cv2
 import pytest
 import yaml
 
-from polar_vehicle_detection.io.bag_reader import BagReader
-from polar_vehicle_detection.io.bag_writer import BagWriter
+from polar_vehicle_detection.io.bags.reader import BagReader
+from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.pipeline.rig import load_rig
 from polar_vehicle_detection.simulation.suites import DEMO
 

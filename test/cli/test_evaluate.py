@@ -9,7 +9,7 @@ from polar_vehicle_detection.cli.evaluate import command
 from polar_vehicle_detection.display.report import write_report
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.images import read_image, write_image
+from polar_vehicle_detection.io.frames.images import read_image, write_image
 
 HEADER = (
     "frame,time_s,image,id,x1,y1,x2,y2,score,type,"

@@ -9,10 +9,10 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.bag_reader import BagReader
-from polar_vehicle_detection.io.bag_writer import BagWriter
+from polar_vehicle_detection.io.bags.reader import BagReader
+from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.pipeline.rig import load_rig
-from polar_vehicle_detection.pipeline.run import run_recording
+from polar_vehicle_detection.runs.run import run_recording
 
 BOX = ("x1", "y1", "x2", "y2")
 

@@ -7,11 +7,11 @@ from pycocotools.coco import COCO
 
 from polar_vehicle_detection.cli.simulate import command
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.bag_reader import BagReader
-from polar_vehicle_detection.io.images import read_image
+from polar_vehicle_detection.io.bags.reader import BagReader
+from polar_vehicle_detection.io.frames.images import read_image
 from polar_vehicle_detection.io.yaml_file import read_yaml
-from polar_vehicle_detection.pipeline.cameras import load_camera
 from polar_vehicle_detection.pipeline.rig import load_rig
+from polar_vehicle_detection.pipeline.rig.cameras import load_camera
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 

@@ -5,7 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation.average_precision import ap50, precision_recall
-from polar_vehicle_detection.io.box_table import BoxTable
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 
 def box(place, height=30):

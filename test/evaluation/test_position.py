@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.evaluation.position import position_errors, with_velocities
-from polar_vehicle_detection.io.box_table import BoxTable
-from polar_vehicle_detection.io.poses import Poses
+from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.io.tables.poses import Poses
 
 
 def table(position_m, **columns):

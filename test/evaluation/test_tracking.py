@@ -5,8 +5,8 @@ from trackeval.metrics import CLEAR, HOTA, Identity
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation.tracking import kitti_scores, tracking_scores
-from polar_vehicle_detection.io.box_table import BoxTable
 from polar_vehicle_detection.io.labels import read_labels
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 BOX = np.array([0, 0, 40, 30])
 

@@ -7,12 +7,16 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Intrinsics
-from polar_vehicle_detection.io.camera_file import write_intrinsics
-from polar_vehicle_detection.io.polarimeter_file import write_polarimeter_calibration
-from polar_vehicle_detection.pipeline.cameras import CameraSettings, camera_for_frame, load_camera
+from polar_vehicle_detection.io.calibration.lens import write_intrinsics
+from polar_vehicle_detection.io.calibration.polarimeter import write_polarimeter_calibration
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import (
+    CameraSettings,
+    camera_for_frame,
+    load_camera,
+)
 from polar_vehicle_detection.pipeline.steps import StokesStep
-from polar_vehicle_detection.polarimetry.calibration import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.stamped import Frame
 
 SONY = (90, 45, 135, 0)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.geometry.registration import apply_homography, register
+from polar_vehicle_detection.geometry.registration.homography import apply_homography, register
 
 LWIR = Intrinsics((640, 512), 800, 800, 319.5, 255.5)
 VISIBLE = Intrinsics((1024, 768), 1000, 1000, 511.5, 383.5, (-0.2, 0.05, 0, 0, 0))

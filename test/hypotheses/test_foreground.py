@@ -5,8 +5,10 @@ from filterpy.common import Q_discrete_white_noise
 from filterpy.kalman import KalmanFilter
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.hypotheses import foreground_blobs, foreground_scene, motion_view
+from polar_vehicle_detection.hypotheses import view as motion_view
 from polar_vehicle_detection.hypotheses.foreground import ForegroundCue, ForegroundSettings
+from polar_vehicle_detection.hypotheses.foreground import blobs as foreground_blobs
+from polar_vehicle_detection.hypotheses.foreground import scene as foreground_scene
 from polar_vehicle_detection.stamped import Frame
 
 

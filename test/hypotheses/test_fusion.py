@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.geometry.registration import register
-from polar_vehicle_detection.hypotheses.fusion import Fusion, FusionSettings
+from polar_vehicle_detection.geometry.registration.homography import register
+from polar_vehicle_detection.hypotheses.fusion.stage import Fusion, FusionSettings
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.stamped import NS_PER_S, Hypothesis
 

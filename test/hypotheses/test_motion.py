@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.hypotheses import motion_view
+from polar_vehicle_detection.hypotheses import view as motion_view
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
 from polar_vehicle_detection.stamped import Frame, Odometry
 

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from polar_vehicle_detection.hypotheses.motion_patches import LEVELS, match_patches, pyramid
-from polar_vehicle_detection.hypotheses.motion_scene import (
+from polar_vehicle_detection.hypotheses.motion.patches import LEVELS, match_patches, pyramid
+from polar_vehicle_detection.hypotheses.motion.scene import (
     EgoMotion,
     estimate_ego_motion,
     parallax_of,
 )
-from polar_vehicle_detection.hypotheses.motion_thesis import secondary_points
+from polar_vehicle_detection.hypotheses.motion.thesis import secondary_points
 
 FORWARD = np.array([0.0, 0, 1])
 PICTURE = 300 * cv2.GaussianBlur(np.random.default_rng(0).random((128, 128), np.float32), (0, 0), 2)

@@ -9,8 +9,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.bag_reader import BagReader, is_bag
-from polar_vehicle_detection.io.standard_messages import IMAGE, IMAGE_TYPES
+from polar_vehicle_detection.io.bags.reader import BagReader, is_bag
+from polar_vehicle_detection.io.messages.decoding import IMAGE, IMAGE_TYPES
 
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_JAZZY)
 COUNT, STEP_NS, LATENCY_NS = 20, 100_000_000, 7

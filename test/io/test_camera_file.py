@@ -4,7 +4,7 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Intrinsics
-from polar_vehicle_detection.io.camera_file import read_intrinsics, write_intrinsics
+from polar_vehicle_detection.io.calibration.lens import read_intrinsics, write_intrinsics
 
 LENS = Intrinsics((640, 512), 800.0, 801.0, 320.5, 250.25, (-0.3, 0.1, 1e-05, 0.0, 0.01))
 MATRIX = "camera_matrix: {data: [800, 0, 320, 0, 800, 256, 0, 0, 1]}\n"

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames import open_frames
-from polar_vehicle_detection.io.images import read_grey_image, read_image, write_image
-from polar_vehicle_detection.io.video_writer import VideoWriter
+from polar_vehicle_detection.io.frames.images import read_grey_image, read_image, write_image
+from polar_vehicle_detection.io.frames.sources import open_frames
+from polar_vehicle_detection.io.frames.video_writer import VideoWriter
 
 MS = 1_000_000
 NOISE = np.random.default_rng(0).integers(0, 2**16, (40, 48, 64), np.uint16)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.polarimeter_file import read_polarimeter_calibration
+from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
 
 # Files of this form must open in every later release.
 VERSION_1 = {

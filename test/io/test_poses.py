@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.poses import read_poses
+from polar_vehicle_detection.io.tables.poses import read_poses
 
 START_S, RADIUS_M, RATE_RADPS = 1_700_000_000, 50, 0.2
 

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.registration_file import read_registration, write_registration
+from polar_vehicle_detection.io.calibration.registration import (
+    read_registration,
+    write_registration,
+)
 
 
 def test_a_file_is_read_back_for_its_own_frame_sizes_only(tmp_path):

@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.results import DetectionsWriter, TracksWriter, read_detections
+from polar_vehicle_detection.io.tables.results import (
+    DetectionsWriter,
+    TracksWriter,
+    read_detections,
+)
 from polar_vehicle_detection.stamped import Detections, Track, Tracks
 
 EPOCH_NS = 1_700_000_000_123_456_789

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io import standard_messages as messages
+from polar_vehicle_detection.io.messages import decoding as messages
 
 HEADER = Message(stamp=Message(sec=1_700_000_000, nanosec=1))
 PIXELS = np.arange(24, dtype=np.uint16).reshape(4, 6) * 700

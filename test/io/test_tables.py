@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io import cells
-from polar_vehicle_detection.io.tables import TableWriter, read_table
+from polar_vehicle_detection.io.tables import cells
+from polar_vehicle_detection.io.tables.table import TableWriter, read_table
 
 
 @pytest.fixture

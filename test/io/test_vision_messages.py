@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from polar_vehicle_detection.io.vision_messages import detections_2d, detections_3d
+from polar_vehicle_detection.io.messages.vision import detections_2d, detections_3d
 from polar_vehicle_detection.stamped import Track, Tracks
 
 FLAT = Track(7, np.array([10.0, 20, 50, 40]), 0.9, np.array([0.1, 0.1, 0.8, 0]), 0.0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.standard_messages import ENCODINGS, decode_image_message
+from polar_vehicle_detection.io.messages.decoding import ENCODINGS, decode_image_message
 from polar_vehicle_detection.stamped import Frame, Track, Tracks
 
 PIXELS = np.arange(24, dtype=np.uint16).reshape(4, 6) * 1000
@@ -25,7 +25,7 @@ def read(**fields):
 def round_trip(item):
     from rclpy.serialization import deserialize_message, serialize_message
 
-    from polar_vehicle_detection.io.messages import message_type
+    from polar_vehicle_detection.io.messages.encoding import message_type
     from polar_vehicle_detection.nodes.conversions import READERS, to_message
 
     message = to_message(item, "frame")

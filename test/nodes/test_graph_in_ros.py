@@ -12,9 +12,9 @@ from pathlib import Path
 import cv2
 import pytest
 
-from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
 from polar_vehicle_detection.pipeline.rig import load_rig
-from polar_vehicle_detection.pipeline.run import run_recording
+from polar_vehicle_detection.runs.run import run_recording
 
 RIG = "cameras: {lwir: {kind: thermal, rate_hz: 10, focal_length_mm: 13, sensor_width_mm: 11}}\n"
 

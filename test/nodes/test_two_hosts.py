@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 from polar_vehicle_detection.pipeline.rig import load_rig
-from polar_vehicle_detection.pipeline.run import run_recording
+from polar_vehicle_detection.runs.run import run_recording
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount", "bash", "-ec"]
 RIG = """

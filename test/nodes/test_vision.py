@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
 from polar_vehicle_detection.stamped import Track, Tracks
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from polar_vehicle_detection.pipeline.cameras import CameraSettings
 from polar_vehicle_detection.pipeline.intake import FrameCheck
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.stamped import Frame
 
 

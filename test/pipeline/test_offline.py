@@ -7,7 +7,7 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Intrinsics
-from polar_vehicle_detection.io.bag_writer import BagWriter
+from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig

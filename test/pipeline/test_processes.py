@@ -6,9 +6,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.pipeline.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.transport import PROFILE_VARIABLES, transport_environment
 from polar_vehicle_detection.pipeline.rig import STAGE_SECTIONS
-from polar_vehicle_detection.pipeline.transport import PROFILE_VARIABLES, transport_environment
 
 RIG = "cameras: {lwir: {kind: thermal, mount: {xyz_m: [1, 2, 3], rpy_deg: [0, 30, 90]}}}\n"
 

@@ -3,15 +3,15 @@ import tracemalloc
 
 import numpy as np
 
-from polar_vehicle_detection.pipeline.frame_index import FrameIndex
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.run_folder import RunFolder
+from polar_vehicle_detection.runs.folder import RunFolder
+from polar_vehicle_detection.runs.frame_index import FrameIndex
 from polar_vehicle_detection.stamped import Track, Tracks
 
 
 def test_a_long_run_keeps_its_places_on_earth_out_of_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr("polar_vehicle_detection.pipeline.run_folder.BAG_TOPICS", ())
-    monkeypatch.setattr("polar_vehicle_detection.pipeline.frame_index.REMEMBERED_FRAMES", 10)
+    monkeypatch.setattr("polar_vehicle_detection.runs.folder.BAG_TOPICS", ())
+    monkeypatch.setattr("polar_vehicle_detection.runs.frame_index.REMEMBERED_FRAMES", 10)
     rig = Rig(cameras={"lwir": {"kind": "thermal"}})
     with RunFolder(tmp_path, rig, FrameIndex(), "title") as folder:
         for frame in range(1000):

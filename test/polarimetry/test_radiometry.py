@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import constants, integrate
 
-from polar_vehicle_detection.polarimetry import radiometry
+from polar_vehicle_detection.polarimetry.calibration import radiometry
 
 
 def test_the_whole_spectrum_follows_stefan_and_boltzmann():

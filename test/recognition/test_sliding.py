@@ -3,13 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.recognition.sliding import (
+from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows.sliding import (
     SlidingSettings,
     search,
     sliding_boxes,
     suppress,
 )
-from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 
 VEHICLES = np.array([[20.0, 30, 60, 70], [100, 80, 220, 200]])
 

@@ -6,15 +6,15 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.frames import open_frames
+from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stills import StillRecognition
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.recognition.stage import Recognition, RecognitionSettings
-from polar_vehicle_detection.recognition.window_network import WindowNetwork
-from polar_vehicle_detection.recognition.windows import Planes
+from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator

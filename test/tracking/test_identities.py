@@ -10,8 +10,9 @@ from numba.core import event
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.stamped import Frame, Odometry
-from polar_vehicle_detection.tracking import box_filter, small_kalman
-from polar_vehicle_detection.tracking.kalman import predict_each, update_each
+from polar_vehicle_detection.tracking.filters import box as box_filter
+from polar_vehicle_detection.tracking.filters import small_kalman
+from polar_vehicle_detection.tracking.filters.kalman import predict_each, update_each
 from polar_vehicle_detection.tracking.offline import carry_back, smooth, track_all
 from polar_vehicle_detection.tracking.step import Step
 from polar_vehicle_detection.tracking.tracker import (

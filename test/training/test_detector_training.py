@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
-from polar_vehicle_detection.recognition.windows import Planes
+from polar_vehicle_detection.recognition.windows.classifier import Planes
 from polar_vehicle_detection.resources import MODELS
-from polar_vehicle_detection.training import crops
-from polar_vehicle_detection.training.examples import split_examples
-from polar_vehicle_detection.training.window_scenes import Scene
+from polar_vehicle_detection.training.detector import crops
+from polar_vehicle_detection.training.detector.examples import split_examples
+from polar_vehicle_detection.training.scenes import Scene
 
 
 def bright_box():
@@ -33,8 +33,8 @@ def test_boxes_follow_their_pixels_through_a_crop(seed):
 
 def test_a_network_started_from_a_model_file_finds_the_same_boxes(thermal_frames):
     pytest.importorskip("timm", reason="training needs the `train` extra")
-    from polar_vehicle_detection.training.detector_start import start_from
-    from polar_vehicle_detection.training.network import DetectorNetwork, planes_of
+    from polar_vehicle_detection.training.detector.network import DetectorNetwork, planes_of
+    from polar_vehicle_detection.training.detector.start import start_from
 
     frame, truth = thermal_frames[0]
     boxes = np.array([vehicle.box for vehicle in truth.vehicles], float)

@@ -7,12 +7,12 @@ from click.testing import CliRunner
 
 from polar_vehicle_detection.cli.train import command
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.recognition.window_models import load_window_model
-from polar_vehicle_detection.recognition.window_views import VIEWS
-from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows.models import load_window_model
+from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
-from polar_vehicle_detection.training.network_windows import read_pools
-from polar_vehicle_detection.training.window_scenes import Scene, Source
+from polar_vehicle_detection.training.scenes import Scene, Source
+from polar_vehicle_detection.training.windows.batches import read_pools
 
 BOX = np.array([[40.0, 50, 80, 80]])
 
@@ -61,7 +61,7 @@ def test_no_picture_is_both_trained_on_and_held_out():
 
 def test_temperature_scaling_undoes_overconfidence():
     pytest.importorskip("timm")
-    from polar_vehicle_detection.training.window_network_model import sharpness
+    from polar_vehicle_detection.training.windows.model import sharpness
 
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 4))
@@ -71,7 +71,7 @@ def test_temperature_scaling_undoes_overconfidence():
 
 def test_a_polar_network_learns_a_vehicle_that_shows_in_q_alone(tmp_path, monkeypatch):
     pytest.importorskip("timm")
-    from polar_vehicle_detection.training.window_network_model import make_window_network
+    from polar_vehicle_detection.training.windows.model import make_window_network
 
     # So short a run has no time to warm up, or to average its weights.
     fit = importlib.import_module("polar_vehicle_detection.training.fit")

@@ -11,13 +11,14 @@ from sklearn.svm import SVC
 from polar_vehicle_detection.cli.main import pvd
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.recognition.sliding import SlidingSettings, search
-from polar_vehicle_detection.recognition.window_models import load_window_model
-from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows.models import load_window_model
+from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, search
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
-from polar_vehicle_detection.training import svm, window_svm
-from polar_vehicle_detection.training.window_sets import folds_by_recording, read_windows
+from polar_vehicle_detection.training.svm import fit as svm
+from polar_vehicle_detection.training.svm import model as window_svm
+from polar_vehicle_detection.training.windows.sets import folds_by_recording, read_windows
 
 BOX = [30, 24, 66, 60]
 OWN_DESCRIPTOR = """

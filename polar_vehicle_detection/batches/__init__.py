@@ -1,1 +1,0 @@
-"""Many jobs at once: spread over workers, and resumed where they stopped."""

@@ -1,0 +1,1 @@
+"""Drafting and checking a rig, and signs of wrong input."""

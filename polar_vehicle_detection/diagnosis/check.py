@@ -1,0 +1,213 @@
+"""What is wrong with a rig, and with a sample of its frames."""
+
+import logging
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from polar_vehicle_detection.diagnosis.draft import clock_offsets_s
+from polar_vehicle_detection.diagnosis.symptoms import Doubts
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration, Mount
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
+from polar_vehicle_detection.pipeline.intake import FrameCheck
+from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.recording import Message, Recording
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
+from polar_vehicle_detection.resources import PACKAGE
+from polar_vehicle_detection.runs.driver import Driver
+from polar_vehicle_detection.stamped import NS_PER_S, Frame
+
+HEIGHTS_M = (0.2, 50.0)
+MAX_ROLL_DEG, MAX_UPWARDS_DEG = 30.0, 30.0
+FIELDS_OF_VIEW_DEG = (2.0, 150.0)
+GAP_INTERVALS = 1.8
+LOOKS = 5
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "error"]
+    subject: str
+    text: str
+
+
+class _Collector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())
+
+
+def check_rig(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Finding]:
+    """Without `sources`, the frames come from those cameras that have a driver."""
+    logger, collector, said = logging.getLogger(PACKAGE), _Collector(), []
+    logger.addHandler(collector)
+    logger.propagate = False
+    try:
+        for finding in _findings(rig, sources, frame_count):
+            said.append(finding.text)
+            yield finding
+    except InputError as error:
+        if str(error) not in said:
+            yield Finding("error", "rig", str(error))
+    finally:
+        logger.removeHandler(collector)
+        logger.propagate = True
+    for message in dict.fromkeys(collector.messages):
+        if not any(text in message for text in said):
+            yield Finding("warning", "run", message)
+
+
+def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Finding]:
+    for stage in stages(rig):
+        stage.build(rig)
+    yield Finding("ok", "rig", f"{rig.platform}; {', '.join(s.name for s in stages(rig))}")
+    recording = Recording(sources, rig) if sources else None
+    sample = list(_beginning(rig, recording, frame_count)) if recording else []
+    for name, camera in rig.cameras.items():
+        yield from _mount(name, camera.mount, name == rig.primary)
+        if not (sources or camera.driver):
+            yield from _lens(rig, name, None, None)
+            yield Finding("ok", name, "its frames are not checked, as no recording is given")
+            continue
+        try:
+            own = sample if sources else _from_driver(rig, name, frame_count)
+            yield from _camera(rig, name, own)
+        except InputError as error:
+            yield Finding("error", name, str(error))
+    if recording:
+        yield from _clocks(rig, recording, sample)
+        yield from _trial_run(rig, sample)
+
+
+def _beginning(rig: Rig, messages: Iterable[Message], frame_count: int) -> Iterator[Message]:
+    for topic, item in messages:
+        yield topic, item
+        frame_count -= topic == topics.raw(rig.primary)
+        if not frame_count:
+            return
+
+
+def _from_driver(rig: Rig, name: str, frame_count: int) -> list[Message]:
+    driver = Driver(rig.cameras[name], rig.silence_s)
+    with closing(driver.frames_of_one_connection(threading.Event())) as frames:
+        messages: list[Message] = [(topics.raw(name), one) for one in islice(frames, frame_count)]
+    return [(topics.camera_info(name), Calibration(0, driver.lens)), *messages]
+
+
+def _mount(name: str, mount: Mount | None, is_primary: bool) -> Iterator[Finding]:
+    if mount is None:
+        if is_primary:
+            yield Finding("warning", name, "it has no `mount`, so range comes from height alone")
+        return
+    height_m, (roll_deg, pitch_deg, _) = mount.xyz_m[2], mount.rpy_deg
+    if not HEIGHTS_M[0] <= height_m <= HEIGHTS_M[1]:
+        text = f"its mount is {height_m:g} m high; give metres above the road"
+        yield Finding("error" if height_m <= 0 else "warning", name, text)
+    if abs((roll_deg + 180) % 360 - 180) > MAX_ROLL_DEG:
+        text = f"its roll is {roll_deg:g} degrees, but pictures must be upright; zeros mean level"
+        yield Finding("warning", name, text)
+    if pitch_deg < -MAX_UPWARDS_DEG:
+        yield Finding("warning", name, "it looks at the sky; positive pitch looks down")
+
+
+def _lens(
+    rig: Rig, name: str, calibration: Calibration | None, size: tuple[int, int] | None
+) -> Iterator[Finding]:
+    settings = rig.cameras[name]
+    camera = load_camera(settings)
+    lens = (camera_for_frame(settings, camera, calibration, size) if size else camera).intrinsics
+    if lens and lens.size:
+        field_deg = float(np.degrees(2 * np.arctan(lens.size[0] / 2 / lens.fx)))
+        text = f"its lens sees {field_deg:.0f} degrees across"
+        if FIELDS_OF_VIEW_DEG[0] < field_deg < FIELDS_OF_VIEW_DEG[1]:
+            yield Finding("ok", name, text)
+        else:
+            yield Finding("warning", name, f"{text}; check the units of its focal length")
+    elif lens is None and size:
+        yield Finding("warning", name, "it has no intrinsics")
+    elif lens is None and not settings.focal_length_mm:
+        yield Finding("warning", name, "the rig gives no lens, so its driver must send CameraInfo")
+
+
+def _camera(rig: Rig, name: str, sample: list[Message]) -> Iterator[Finding]:
+    settings, items = rig.cameras[name], defaultdict[str, list[Any]](list)
+    for topic, item in sample:
+        items[topic].append(item)
+    sent, check = items[topics.raw(name)], FrameCheck(settings)
+    admitted = [check.admit(frame) for frame in sent]
+    good = [(one, raw) for one, raw in zip(admitted, sent, strict=True) if one and not one.fault]
+    faults = Counter(one.fault if one else "the frame is unreadable" for one in admitted)
+    for fault, count in faults.items():
+        if fault:
+            level: Any = "error" if 2 * count > len(sent) else "warning"
+            yield Finding(level, name, f"in {count} of {len(sent)} frames, {fault}")
+    if not good:
+        raise InputError("none of its frames can be judged" if sent else "it has no frames")
+    last = good[-1][0]
+    yield Finding("ok", name, "{}x{} {} frames".format(*last.size, last.pixels.dtype))
+    yield from _timing(name, sent)
+    doubts = Doubts(settings)
+    chosen = good[:: max(len(good) // LOOKS, 1)]
+    looks = Counter(doubts.look(one.pixels, raw.pixels) for one, raw in chosen)
+    if doubt := looks.most_common(1)[0][0]:
+        yield Finding("error", name, doubt)
+    elif doubts.road_fits:
+        yield Finding("ok", name, "the road's polarisation fits the layout")
+    yield from _lens(rig, name, next(reversed(items[topics.camera_info(name)]), None), last.size)
+
+
+def _timing(name: str, frames: list[Frame]) -> Iterator[Finding]:
+    intervals_s = np.diff([frame.stamp_ns for frame in frames]) / NS_PER_S
+    if not len(intervals_s):
+        return
+    if (usual_s := np.median(intervals_s)) <= 0:
+        raise InputError("its stamps do not advance")
+    yield Finding("ok", name, f"{1 / usual_s:.1f} Hz")
+    if gaps := np.count_nonzero(intervals_s > GAP_INTERVALS * usual_s):
+        text = f"frames are missing in {gaps} places, for up to {intervals_s.max():.2f} s"
+        yield Finding("warning", name, text)
+    if late := np.count_nonzero(intervals_s <= 0):
+        yield Finding("warning", name, f"{late} stamps repeat or run backwards")
+
+
+def _clocks(rig: Rig, recording: Recording, sample: list[Message]) -> Iterator[Finding]:
+    stamps_ns = ((topic, recording.time_ns(topic, item)) for topic, item in sample)
+    offsets_s = clock_offsets_s(stamps_ns, topics.raw(rig.primary))
+    for name in rig.cameras:
+        if offset_s := offsets_s.get(topics.raw(name)):
+            text = f"it is on another clock; add {offset_s:.2f} to its `time_offset_s`"
+            yield Finding("error", name, text)
+    for topic in offsets_s.keys() & {topics.ODOMETRY, topics.FIX}:
+        text = f"it is on another clock; add {-offsets_s[topic]:.2f} to each `time_offset_s`"
+        yield Finding("error", topic, text)
+
+
+def _trial_run(rig: Rig, sample: list[Message]) -> Iterator[Finding]:
+    cues = {topics.hypotheses(cue): cue for cue in cue_cameras(rig)}
+    reasons = {cue: Counter[str]() for cue in cues.values()}
+    used, ids, frames = Counter[str](), set(), 0
+    for topic, item in run_offline(rig, sample, {*cues, topics.TRACKS}):
+        if topic in cues:
+            reasons[cues[topic]][item.blind_reason] += 1
+        else:
+            frames += 1
+            used.update(item.live_cues)
+            ids |= {track.id for track in item.tracks}
+    for cue, why in reasons.items():
+        if used[cue]:
+            yield Finding("ok", f"{cue} cue", f"alive in {used[cue]} of {frames} frames")
+        elif why[""]:
+            yield Finding("warning", f"{cue} cue", "it can judge, but its results are not used")
+        elif why:
+            yield Finding("warning", f"{cue} cue", f"it abstains: {why.most_common(1)[0][0]}")
+    yield Finding("ok", "run", f"{len(ids)} tracks in the first {frames} frames")

@@ -1,0 +1,110 @@
+"""Signs that a camera's frames can be read, but are not what the rig says they are."""
+
+from collections import deque
+from itertools import permutations
+
+import numpy as np
+
+from polar_vehicle_detection.geometry.framing import Framing
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, load_polarimeter
+from polar_vehicle_detection.polarimetry import inspection
+from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
+from polar_vehicle_detection.stamped import NS_PER_S, Frame
+
+LOOKS_TO_AGREE = 3
+LOOK_INTERVAL_NS = 2 * NS_PER_S
+MIN_CHROMA, MIN_COLOURED_SHARE = 0.1, 0.4
+MAX_ROLL_DEG, PITCHES_DEG = 10.0, (-5.0, 45.0)
+# A wrong layout turns the road's angle by 45 or 90 degrees.
+ROAD_TOLERANCE_DEG = 22.5
+
+PALETTE = (
+    "the frames are in false colour, whose brightness does not follow temperature; "
+    "set the camera to raw or white-hot grey output"
+)
+COLOURED = "the frames are in colour, so they are not a raw mosaic; read the camera's raw output"
+COMPRESSED = (
+    "the mosaic has been through lossy compression, which spoils its polarisation; "
+    "use raw frames or PNG"
+)
+RESIZED = "the mosaic has been resized, which spoils its polarisation; use the sensor's own pixels"
+MISPAIRED = "the frames do not fit the `layout`: it has the wrong analysers at right angles"
+ROAD = (
+    "the road is not polarised upright, as its emission is, so the `layout` is wrong, or the "
+    "picture is turned, or it is not long-wave infrared"
+)
+
+
+class Doubts:
+    """Looks at one camera's first frames, and then now and again. Several looks must agree."""
+
+    def __init__(self, camera: CameraSettings) -> None:
+        self._camera = camera
+        self._is_mosaic = camera.kind == "polarimeter" and camera.format == "mosaic"
+        self._layout = load_polarimeter(camera)[0] if self._is_mosaic else None
+        # Only a mount says that the bottom of the picture is road.
+        roll_deg, pitch_deg, _ = camera.mount.rpy_deg if camera.mount else (90, 0, 0)
+        self._asks_road = abs(roll_deg) < MAX_ROLL_DEG and (
+            PITCHES_DEG[0] < pitch_deg < PITCHES_DEG[1]
+        )
+        self._looks: deque[str] = deque(maxlen=LOOKS_TO_AGREE)
+        self._looked_ns = 0
+        self.doubt = ""
+        self.road_fits = False
+
+    def watch(self, frame: Frame, as_sent: np.ndarray) -> None:
+        """`frame` is the admitted one, which has lost its colour."""
+        is_due = abs(frame.stamp_ns - self._looked_ns) >= LOOK_INTERVAL_NS
+        if is_due or len(self._looks) < LOOKS_TO_AGREE:
+            self._looked_ns = frame.stamp_ns
+            self._looks.append(self.look(frame.pixels, as_sent))
+            if self._looks.count(self._looks[0]) == LOOKS_TO_AGREE:
+                self.doubt = self._looks[0]
+
+    def look(self, pixels: np.ndarray, as_sent: np.ndarray) -> str:
+        if (self._is_mosaic or self._camera.kind == "thermal") and _is_coloured(as_sent):
+            return COLOURED if self._is_mosaic else PALETTE
+        if self._layout is None or min(pixels.shape) < inspection.MIN_SIDE_PX:
+            return ""
+        if inspection.is_resized(pixels):
+            return RESIZED
+        if inspection.is_compressed(pixels):
+            return COMPRESSED
+        if self.road_fits:  # A lorry that fills the view later does not change the layout.
+            return ""
+        carriers = inspection.Carriers(pixels)
+        if carriers.contradict(self._layout):
+            return MISPAIRED + self._advice(pixels)
+        if self._asks_road and (angle_deg := carriers.road_angle_deg(self._layout)) is not None:
+            self.road_fits = _is_upright(angle_deg)
+            return "" if self.road_fits else ROAD + self._advice(pixels)
+        return ""
+
+    def _advice(self, pixels: np.ndarray) -> str:
+        # These would be layouts of the frames, not of the sensor, if the driver turns them.
+        is_turned = self._camera.framing != Framing()
+        fitting = layouts_that_fit(pixels) if self._asks_road and not is_turned else ""
+        return fitting and f"; the road fits {fitting}"
+
+
+def layouts_that_fit(mosaic: np.ndarray) -> str:
+    """Take the picture's bottom for a road, which cannot tell a layout from its mirror image."""
+    carriers = inspection.Carriers(mosaic)
+    return " or ".join(
+        str(list(layout))
+        for layout in permutations(ANGLES_DEG)
+        if not carriers.contradict(layout) and _is_upright(carriers.road_angle_deg(layout) or 0)
+    )
+
+
+def _is_upright(angle_deg: float) -> bool:
+    return abs(angle_deg) > 90 - ROAD_TOLERANCE_DEG
+
+
+def _is_coloured(pixels: np.ndarray) -> bool:
+    """A coloured logo, or a codec's tint, is no palette."""
+    if pixels.ndim < 3:
+        return False
+    sample = pixels[::8, ::8, :3].astype(np.float32)
+    chroma = np.ptp(sample, axis=2)
+    return bool(np.mean(chroma > MIN_CHROMA * sample.max()) > MIN_COLOURED_SHARE)

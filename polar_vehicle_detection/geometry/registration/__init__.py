@@ -1,0 +1,1 @@
+"""How another camera's pixels lie in the primary camera's picture."""

@@ -1,0 +1,1 @@
+"""Fusion of the cues into one map and a short list of candidates."""

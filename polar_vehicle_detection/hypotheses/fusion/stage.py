@@ -1,0 +1,171 @@
+"""Fusion: the cues, registered to the primary camera, are weighed or vote."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from polar_vehicle_detection.geometry.registration.homography import Registration, Size
+from polar_vehicle_detection.hypotheses.fusion.candidates import AREA_SCORE, merge_candidates
+from polar_vehicle_detection.hypotheses.fusion.evidence import (
+    MARK_EVIDENCE,
+    MEASURED_RATES,
+    CueRates,
+    evidence_table,
+)
+from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence, to_confidence
+from polar_vehicle_detection.settings import Settings
+from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
+
+CUE = "fused"
+GRID_WIDTH = 160
+SUPPORT_BITS = 8
+APPEARANCE_CUES = ("thermal", "polar")
+LONE_SHARE = 0.8
+
+
+class FusionSettings(Settings):
+    """Settings of fusion."""
+
+    method: Literal["weighted", "vote"] = Field(
+        "weighted",
+        description="`weighted` sums each cue's evidence by how far it can be trusted; `vote` is "
+        "the thesis's t-of-n voting (equation 7.11).",
+    )
+    votes: int = Field(
+        2, ge=1, description="`vote`: t, the cues that must agree; at most those that can see."
+    )
+    rates: dict[str, CueRates] = Field(
+        {}, description="`weighted`: rates by cue name, in place of the built-in ones."
+    )
+    max_age_s: float = Field(
+        0.5, gt=0, le=60, description="A cue counts for less as it ages, and abstains at this age."
+    )
+    max_regions: int = Field(20, ge=1, le=100, description="The most candidates in a frame.")
+
+
+@dataclass(frozen=True)
+class _Opinion:
+    """A live cue on the fusion's grid."""
+
+    hypothesis: Hypothesis
+    registration: Registration | None
+    confidence: np.ndarray
+    seen: np.ndarray  # its camera's field of view
+    weight: float
+
+
+class Fusion:
+    def __init__(self, settings: FusionSettings) -> None:
+        self.settings = settings
+        self._rates = defaultdict(CueRates, MEASURED_RATES | settings.rates)
+
+    def process(
+        self,
+        stamp_ns: int,
+        image_size: Size,
+        cues: Sequence[tuple[Hypothesis, Registration | None]],
+    ) -> Hypothesis:
+        """Fuse each cue's newest hypothesis. Those without a registration are in primary pixels."""
+        voting = self.settings.method == "vote"
+        shrink = 1.0 if voting else min(GRID_WIDTH / max(image_size), 1.0)
+        grid = (max(round(image_size[0] * shrink), 1), max(round(image_size[1] * shrink), 1))
+        opinions, abstentions = [], []
+        for hypothesis, registration in cues:
+            opinion = self._opinion(stamp_ns, grid, hypothesis, registration)
+            if isinstance(opinion, str):
+                abstentions.append(f"{hypothesis.cue}: {opinion}")
+            else:
+                opinions.append(opinion)
+        if not opinions:
+            return Hypothesis.blind(stamp_ns, CUE, image_size, "; ".join(abstentions) or "no cues")
+
+        count = self.settings.max_regions
+        if voting:
+            voted = hypothesis_from_confidence(stamp_ns, CUE, image_size, self._vote(opinions))
+            confidence, boxes, scores = voted.confidence, voted.regions, voted.region_scores
+        else:
+            confidence = self._weigh(opinions)
+            proposals = [self._proposals(opinion) for opinion in opinions]
+            boxes, scores = merge_candidates(proposals, confidence, image_size, count)
+        support = np.zeros_like(confidence)
+        for bit, opinion in enumerate(opinions[:SUPPORT_BITS]):
+            support |= (opinion.confidence >= MARKED).view(np.uint8) << bit
+        return Hypothesis(
+            stamp_ns,
+            CUE,
+            image_size,
+            confidence,
+            boxes[:count],
+            scores[:count],
+            trust=1 - math.prod(1 - opinion.weight for opinion in opinions),
+            live_cues=tuple(opinion.hypothesis.cue for opinion in opinions),
+            support=support,
+        )
+
+    def _opinion(
+        self, stamp_ns: int, grid: Size, hypothesis: Hypothesis, registration: Registration | None
+    ) -> _Opinion | str:
+        """Return the cue on the grid, or why it abstains."""
+        age = abs(stamp_ns - hypothesis.stamp_ns) / NS_PER_S / self.settings.max_age_s
+        if not hypothesis.alive or hypothesis.trust <= 0:
+            return hypothesis.blind_reason or "not trusted"
+        if age >= 1:
+            return "stale"
+        if registration is None:
+            shrinking = hypothesis.confidence.shape[1] > grid[0]
+            interpolation = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+            confidence = cv2.resize(hypothesis.confidence, grid, interpolation=interpolation)
+            seen = np.ones(confidence.shape, bool)
+        else:
+            confidence, seen = registration.warp(hypothesis.confidence, grid)
+        if not seen.any():
+            return "outside the primary camera's view"
+        return _Opinion(hypothesis, registration, confidence, seen, hypothesis.trust * (1 - age**2))
+
+    def _vote(self, opinions: list[_Opinion]) -> np.ndarray:
+        """Mark where sum(y_i) >= t (7.11), with t at most the number of cues that see there."""
+        votes = sum((each.confidence >= MARKED).view(np.uint8) for each in opinions)
+        voters = sum(each.seen.view(np.uint8) for each in opinions)
+        enough = (votes >= min(self.settings.votes, len(opinions))) | (votes >= voters) & (
+            votes > 0
+        )
+        return np.asarray(enough).view(np.uint8) * np.uint8(255)
+
+    def _weigh(self, opinions: list[_Opinion]) -> np.ndarray:
+        """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.
+
+        Cues are fooled by many of the same things. So the evidence of those that judge appearance
+        is averaged, and beside them another cue gives only its independent share.
+        """
+        weights = [opinion.seen * np.float32(opinion.weight) for opinion in opinions]
+        looks = [opinion.hypothesis.cue in APPEARANCE_CUES for opinion in opinions]
+        appearance = sum(compress(weights, looks), np.zeros_like(weights[0]))
+        judged = np.minimum(appearance, 1)
+        total, bar = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)
+        for opinion, weight, by_look in zip(opinions, weights, looks, strict=True):
+            rates = self._rates[opinion.hypothesis.cue]
+            table = evidence_table(rates)
+            if by_look:
+                weight /= np.maximum(appearance, 1)
+            else:
+                weight *= 1 - (1 - rates.independence) * judged
+                # As t is at most n, weak cues on their own are asked for no more than they have.
+                bar += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
+            total += cv2.LUT(opinion.confidence, table) * weight
+        bar = np.where(bar > 0, np.minimum(bar, MARK_EVIDENCE), np.float32(MARK_EVIDENCE))
+        return to_confidence(total - bar)
+
+    def _proposals(self, opinion: _Opinion) -> tuple[np.ndarray, np.ndarray]:
+        hypothesis = opinion.hypothesis
+        boxes = hypothesis.regions
+        if opinion.registration:
+            boxes = opinion.registration.boxes(boxes)
+        worth = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
+        return boxes, hypothesis.region_scores * (opinion.weight * worth)

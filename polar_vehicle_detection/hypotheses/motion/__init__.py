@@ -1,0 +1,131 @@
+"""The motion cue: what moves on its own, as seen from a moving camera."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses.motion.thesis import SecondaryMotion
+from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
+from polar_vehicle_detection.settings import Settings
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis, Odometry
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.hypotheses.motion.bodies import Body
+    from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
+
+CUE = "motion"
+VIEW_PIXELS = 110_000
+
+
+class MotionSettings(Settings):
+    """Settings of the motion cue."""
+
+    method: Literal["bodies", "thesis"] = Field(
+        "bodies",
+        description="`bodies` boxes whatever a still world cannot explain; `thesis` is Algorithm "
+        "7.1, with two fundamental matrices.",
+    )
+    threshold_sigmas: float = Field(
+        3.0,
+        ge=1,
+        le=20,
+        description="`bodies`: how far a point must depart from a still one, in its own noise.",
+    )
+    min_interval_s: float = Field(
+        0.06,
+        gt=0,
+        le=0.25,
+        description="`bodies`: the least time between measured frames. Boxes coast between them.",
+    )
+    epipolar_tolerance_px: float = Field(
+        1.0, gt=0, le=50, description="`thesis`: how far from its epipolar line an inlier may be."
+    )
+    disc_radius_px: int = Field(
+        4, ge=1, le=200, description="`thesis`: the radius q marked round each moving point."
+    )
+
+
+@cache
+def _warm_up() -> None:
+    """Have Numba compile every kernel now, so that no frame waits for it."""
+    from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
+
+    scene, finder = motion_view.practice_picture(), BodyFinder(Camera(), (128, 128), 1, 3.0)
+    for n in range(3):
+        nearer = cv2.warpAffine(scene, cv2.getRotationMatrix2D((64, 64), 0, 1.04**n), (128, 128))
+        finder.step(n * NS_PER_S // 10, motion_view.View(nearer, 1, 100, 0), None)
+
+
+class MotionCue:
+    """Takes visible, near-infrared or thermal frames. Calibration and odometry are optional."""
+
+    def __init__(self, settings: MotionSettings) -> None:
+        self._settings = settings
+        self._repeats = motion_view.RepeatWatch()
+        self._secondary = SecondaryMotion(settings.epipolar_tolerance_px)
+        self._finder: BodyFinder | None = None
+        self._camera = Camera()
+        self._measured_ns = 0
+        self._bodies: list[Body] | str = motion_view.STARTING
+        if settings.method == "bodies":
+            _warm_up()
+
+    def process(self, frame: Frame, camera: Camera, odometry: Odometry | None = None) -> Hypothesis:
+        image_size = frame.pixels.shape[1], frame.pixels.shape[0]
+        if self._repeats.repeats(frame.pixels):
+            reason = motion_view.FROZEN if np.ptp(frame.pixels) else motion_view.BLANK
+            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
+        size = motion_view.shrunken_size(frame.pixels, VIEW_PIXELS)
+        if self._settings.method == "thesis":
+            marks, trust = self._discs(frame, size), 1.0
+        else:
+            marks, trust = self._boxes(frame, size, camera, odometry)
+        if isinstance(marks, str):
+            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, marks)
+        return hypothesis_from_confidence(frame.stamp_ns, CUE, image_size, marks, trust)
+
+    def _discs(self, frame: Frame, size: tuple[int, int]) -> np.ndarray | str:
+        view = motion_view.view_of(frame.pixels, size)
+        if isinstance(view, str):
+            return view
+        points = self._secondary.moving_points(frame)
+        if points is None:
+            return "too few points were followed to tell the camera's motion"
+        marks = np.zeros(frame.pixels.shape, np.uint8)
+        for centre in np.rint(points).astype(int).tolist():
+            cv2.circle(marks, centre, self._settings.disc_radius_px, (255,), cv2.FILLED)
+        return marks
+
+    def _boxes(
+        self, frame: Frame, size: tuple[int, int], camera: Camera, odometry: Odometry | None
+    ) -> tuple[np.ndarray | str, float]:
+        # Numba is slow to import, and reading the settings does not need it.
+        from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
+
+        age_s = (frame.stamp_ns - self._measured_ns) / NS_PER_S
+        if self._finder is None or camera != self._camera:
+            factor = frame.pixels.shape[1] // size[0]
+            self._finder = BodyFinder(camera, size, factor, self._settings.threshold_sigmas)
+            self._camera, age_s = camera, np.inf
+        if age_s >= self._settings.min_interval_s:
+            view = motion_view.view_of(frame.pixels, size)
+            if isinstance(view, str):
+                self._bodies = view
+            else:
+                self._bodies = self._finder.step(frame.stamp_ns, view, odometry)
+                self._measured_ns, age_s = frame.stamp_ns, 0.0
+        elif not np.ptp(frame.pixels[::8, ::8]):
+            return motion_view.BLANK, 0.0
+        if isinstance(self._bodies, str):
+            return self._bodies, 0.0
+        marks = np.zeros((max(size[1] // 2, 1), max(size[0] // 2, 1)), np.uint8)
+        for body in sorted(self._bodies, key=lambda body: body.score):
+            box = np.rint((body.box + body.velocity * age_s) / 2)
+            x1, y1, x2, y2 = np.maximum(box, 0).astype(int)
+            marks[y1:y2, x1:x2] = round(255 * body.score)
+        return marks, self._finder.trust

@@ -1,0 +1,106 @@
+"""A polarimeter's frames from files: mosaics, or files that each hold angle or Stokes images."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.calibration.polarimeter import open_archive
+from polar_vehicle_detection.io.frames.images import checked_pixels
+from polar_vehicle_detection.io.frames.sources import Frames, _ImageFiles, open_frames
+from polar_vehicle_detection.io.frames.tiff_stacks import count_pages, read_pages
+from polar_vehicle_detection.io.frames.unreadable import BadFrames
+from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
+from polar_vehicle_detection.polarimetry.settings import Format
+from polar_vehicle_detection.stamped import Frame
+
+SUFFIXES = (".npy", ".npz", ".tif", ".tiff")
+HINT = f"each frame is one file of several images ({', '.join(SUFFIXES)})"
+
+
+def open_polarimeter_frames(
+    path: Path, format: Format, rate_hz: float | None = None, layout: Sequence[int] | None = None
+) -> Frames:
+    """Open frames as `StokesStage` takes them. Angle images come in the order of `layout`."""
+    if format == "mosaic":
+        return _Mosaics(path, open_frames(path, rate_hz))
+    if not path.exists():
+        raise InputError(f"there is no file or folder {path}")
+    paths = natsorted(path.glob("[!.]*"), key=str) if path.is_dir() else [path]
+    paths = [file for file in paths if file.suffix.lower() in SUFFIXES]
+    if not paths:
+        raise InputError(f"{path}: with format {format}, {HINT}")
+    names = [f"i{angle}" for angle in layout or ANGLES_DEG] if format == "angles" else list("iqu")
+    return _ChannelFiles(path, paths, rate_hz, names)
+
+
+class _Mosaics:
+    """Takes grey that was saved as colour, and refuses pictures that really are in colour."""
+
+    def __init__(self, source: Path, frames: Frames) -> None:
+        self._source, self._frames = source, frames
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __iter__(self) -> Iterator[Frame]:
+        for frame in self._frames:
+            pixels = frame.pixels
+            if pixels.ndim == 3 and not (pixels[..., 1:3] == pixels[..., :1]).all():
+                raise InputError(
+                    f"{self._source}: a raw mosaic has one channel, not {pixels.shape[2]} that "
+                    "differ; for angle or Stokes images, set the format"
+                )
+            yield frame if pixels.ndim == 2 else replace(frame, pixels=pixels[..., 0])
+
+
+class _ChannelFiles(_ImageFiles):
+    def __init__(
+        self, source: Path, paths: list[Path], rate_hz: float | None, names: list[str]
+    ) -> None:
+        super().__init__(source, paths, rate_hz)
+        self._names = names
+
+    def __iter__(self) -> Iterator[Frame]:
+        with BadFrames(self._source) as bad:
+            for stamp_ns, path in self._files:
+                try:
+                    frame = bad.good(Frame(stamp_ns, _read_channels(path, self._names), path.name))
+                except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+                    frame = bad.frame(stamp_ns, f"{path}: {error}", path.name)
+                yield frame
+
+
+def _read_channels(path: Path, names: list[str]) -> np.ndarray:
+    suffix, count = path.suffix.lower(), len(names)
+    if suffix == ".npz":
+        with open_archive(path) as arrays:
+            keys = {key.lower(): key for key in arrays.files}
+            if not set(names) <= set(keys):
+                raise InputError(f"it has the arrays {arrays.files}, but needs {names}")
+            images = [arrays[keys[name]] for name in names]
+    elif suffix == ".npy":
+        array = np.lib.format.open_memmap(path, mode="r")
+        if array.ndim != 3 or count not in (array.shape[0], array.shape[2]):
+            raise InputError(f"its shape is {array.shape}, not that of {count} images")
+        images = list(np.moveaxis(array, 2, 0) if array.shape[2] == count else array)
+    else:
+        # Libraries disagree on the order of colour channels, so only pages will do.
+        pages = count_pages(path)
+        if pages != count:
+            raise InputError(f"it has {pages} page(s), but needs one for each of {names}")
+        images = [page for page in read_pages(path, pages) if page is not None]
+    return stack_images(images, count)
+
+
+def stack_images(images: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """Return (H, W, count) pixels."""
+    shapes = [image.shape for image in images]
+    if len(images) != count or len(set(shapes)) != 1 or len(shapes[0]) != 2:
+        raise InputError(f"{count} grey images of one size are needed, not the shapes {shapes}")
+    return checked_pixels(np.stack(images, axis=-1))

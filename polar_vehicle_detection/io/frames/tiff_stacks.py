@@ -1,0 +1,51 @@
+"""Multi-page TIFF files, a page at a time."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, TiffImagePlugin
+
+from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
+
+logger = logging.getLogger(__name__)
+
+# OpenCV walks the file from its first page at each call, so pages are read some at a time.
+BYTES_PER_READ = 16_000_000
+
+
+def is_stack(path: Path) -> bool:
+    """Tell a run of frames from a single picture, which may have a thumbnail for a second page."""
+    if path.suffix.lower() not in (".tif", ".tiff") or cv2.imcount(str(path)) < 2:
+        return False
+    first = read_image(path)
+    return all(page.shape == first.shape for page in _read(path, 1, 1))
+
+
+def count_pages(path: Path) -> int:
+    count = cv2.imcount(str(path))
+    with suppress(OSError, EOFError), Image.open(path) as image:
+        image.seek(count - 1)
+        if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
+            logger.warning("%s is cut short: its first %d pages can be read", path, count)
+    return max(count, 1)
+
+
+def read_pages(path: Path, count: int) -> Iterator[np.ndarray | None]:
+    """Yield each page's pixels, or None for a damaged one."""
+    pages: list[np.ndarray] = []
+    at_once = 1
+    for index in range(count):
+        pages = pages or _read(path, index, at_once) or _read(path, index, 1)
+        if pages:
+            at_once = max(BYTES_PER_READ // pages[0].nbytes, 1)
+        yield checked_pixels(pages.pop(0)) if pages else None
+
+
+def _read(path: Path, start: int, count: int) -> list[np.ndarray]:
+    with suppress(cv2.error):
+        return list(cv2.imreadmulti(str(path), start, count, flags=cv2.IMREAD_UNCHANGED)[1])
+    return []

@@ -1,0 +1,1 @@
+"""Stamped data to and from the fields of ROS messages."""

@@ -1,0 +1,169 @@
+"""Anyone's boxes, frame by frame, for the tracker."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from pathlib import Path
+
+import numpy as np
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.frames.sources import rate_or_assumed
+from polar_vehicle_detection.io.tables.table import Table, read_table
+from polar_vehicle_detection.io.type_names import vehicle_type
+from polar_vehicle_detection.stamped import (
+    MAX_DETECTIONS_PER_FRAME,
+    NS_PER_S,
+    VEHICLE_TYPES,
+    Detections,
+)
+
+logger = logging.getLogger(__name__)
+
+BOX = ("x1", "y1", "x2", "y2")
+PROBABILITIES = tuple(f"p_{name}" for name in VEHICLE_TYPES)
+CUE_JOINER = "+"
+NAMED_TYPE_PROBABILITY = 0.85
+MAX_COORDINATE_PX = 1e6
+MAX_FRAME = 1e15
+# Fewer rows than this cannot show a fault of the whole file.
+MIN_ROWS_TO_JUDGE = 10
+# A longer run of frames without rows is not filled in: every track has ended by then.
+MAX_EMPTY_FRAMES = 3000
+
+
+@dataclass(frozen=True)
+class DetectionsFile:
+    """Yields (frame, Detections) in order of frame, the frames without rows included."""
+
+    frames: list[tuple[int, Detections]]
+    skipped_rows: int
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __iter__(self) -> Iterator[tuple[int, Detections]]:
+        return iter(self.frames)
+
+
+def read_detections(path: Path, rate_hz: float | None = None) -> DetectionsFile:
+    """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s.
+
+    Bad rows are skipped and counted. Stamps may restart, as a looped recording's do.
+    """
+    table = read_table(path, ("frame", *BOX, "score"))
+    values = table.numbers_or_nan("frame", *BOX, "score")
+    faults = _faults(table, values)
+    rows_of: dict[int, list[int]] = {}
+    for row in sorted(set(range(len(table))) - faults.keys()):
+        rows_of.setdefault(int(values[row, 0]), []).append(row)
+    if any(table.text("time_s")):
+        stamps_ns = _stated_stamps(table, rows_of, faults)
+    else:
+        interval_ns = NS_PER_S / rate_or_assumed(table.path, rate_hz) if rows_of else 0
+        stamps_ns = {frame: round(frame * interval_ns) for frame in sorted(rows_of)}
+    if faults:
+        summary = f"{len(faults)} of {len(table)} rows are bad; the first is {faults[min(faults)]}"
+        if not stamps_ns:
+            raise InputError(f"{path}: {summary}")
+        logger.warning("%s: skipped bad rows: %s", path, summary)
+
+    probabilities, cues = _type_probabilities(table), table.text("cues")
+    frames = []
+    for frame, stamp_ns in _with_empty_frames(table.path, stamps_ns):
+        rows = [row for row in rows_of.get(frame, ()) if row not in faults]
+        if len(rows) > MAX_DETECTIONS_PER_FRAME:
+            raise InputError(
+                f"{path}: frame {frame} has {len(rows)} boxes; "
+                f"the limit is {MAX_DETECTIONS_PER_FRAME}"
+            )
+        # Ordered by content, so that the order of the file's rows cannot change the result.
+        rows.sort(key=lambda row: (-values[row, 5], *values[row]))
+        supporting = tuple(tuple(filter(None, cues[row].split(CUE_JOINER))) for row in rows)
+        boxes, scores = values[rows, 1:5], values[rows, 5]
+        found = Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting)
+        frames.append((frame, found))
+    return DetectionsFile(frames, len(faults))
+
+
+def _stated_stamps(
+    table: Table, rows_of: dict[int, list[int]], faults: dict[int, str]
+) -> dict[int, int]:
+    """Return each frame's stamp in order, and add to `faults` the rows whose time is wrong."""
+    stated = [s if s is not None and abs(s) < 2**63 else None for s in table.stamps_ns("time_s")]
+    stamps_ns = {}
+    for frame, rows in sorted(rows_of.items()):
+        if votes := Counter(stamp for row in rows if (stamp := stated[row]) is not None):
+            stamps_ns[frame] = votes.most_common(1)[0][0]
+    if len(stamps_ns) > MIN_ROWS_TO_JUDGE and np.median(np.diff(list(stamps_ns.values()))) == 0:
+        raise InputError(
+            f"{table.path}: most frames share their time_s with the next, as if it had been "
+            "rounded; save more digits, or remove the column and set rate_hz"
+        )
+    ordered = list(stamps_ns.items())
+    for (_, before), (frame, own), (_, after) in zip(
+        ordered, ordered[1:], ordered[2:], strict=False
+    ):
+        if before <= after and not before <= own <= after:
+            del stamps_ns[frame]
+    for frame, rows in rows_of.items():
+        for row in rows:
+            if stated[row] is None:
+                faults[row] = f"line {table.lines[row]}: time_s is not a time in seconds"
+            elif stated[row] != stamps_ns.get(frame):
+                faults[row] = f"line {table.lines[row]}: time_s disagrees with the rows around it"
+    return stamps_ns
+
+
+def _with_empty_frames(path: Path, stamps_ns: dict[int, int]) -> Iterator[tuple[int, int]]:
+    """Yield frames and stamps, with evenly timed ones between, in which tracks must age."""
+    yield from islice(stamps_ns.items(), 1)
+    for (last, last_ns), (frame, stamp_ns) in pairwise(stamps_ns.items()):
+        if stamp_ns < last_ns:
+            logger.warning("%s: time runs backwards from frame %d to %d", path, last, frame)
+        else:
+            for step in range(1, min(frame - last, MAX_EMPTY_FRAMES + 1)):
+                yield last + step, last_ns + (stamp_ns - last_ns) * step // (frame - last)
+        yield frame, stamp_ns
+
+
+def _faults(table: Table, values: np.ndarray) -> dict[int, str]:
+    """Return why each bad row is bad."""
+    frames, boxes, scores = values[:, 0], values[:, 1:5], values[:, 5]
+    faults = {
+        int(row): table.fault(row, "frame", *BOX, "score")
+        for row in np.flatnonzero(np.isnan(values).any(axis=1))
+    }
+    checks = {
+        "frame is not a whole number from 0": (frames < 0)
+        | (frames % 1 > 0)
+        | (frames > MAX_FRAME),
+        "x2 and y2 must exceed x1 and y1 (they are corners, not a width and height)": (
+            (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
+        ),
+        "the box is far outside any frame": (abs(boxes) > MAX_COORDINATE_PX).any(axis=1),
+        "score is not from 0 to 1": (scores < 0) | (scores > 1),
+    }
+    for reason, failed in checks.items():
+        # A fault of most rows is one of the file's form, so the other rows are not to be trusted.
+        if failed.sum() > max(len(table) / 2, MIN_ROWS_TO_JUDGE):
+            raise InputError(f"{table.path}: in most rows, {reason}")
+        for row in np.flatnonzero(failed):
+            faults.setdefault(int(row), f"line {table.lines[row]}: {reason}")
+    return faults
+
+
+def _type_probabilities(table: Table) -> np.ndarray:
+    """Return the stated probabilities; else those that a type's name implies; else uniform."""
+    count = len(VEHICLE_TYPES)
+    probabilities = np.full((len(table), count), 1 / count)
+    for row, name in enumerate(map(vehicle_type, table.text("type"))):
+        if name in VEHICLE_TYPES:
+            probabilities[row] = (1 - NAMED_TYPE_PROBABILITY) / (count - 1)
+            probabilities[row, VEHICLE_TYPES.index(name)] = NAMED_TYPE_PROBABILITY
+    stated = table.numbers_or_nan(*PROBABILITIES)
+    usable = (stated >= 0).all(axis=1) & (stated.sum(axis=1) > 0)
+    probabilities[usable] = stated[usable] / stated[usable].sum(axis=1, keepdims=True)
+    return probabilities

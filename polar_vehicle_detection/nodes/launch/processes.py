@@ -1,0 +1,135 @@
+"""Which processes a rig needs. The launch files and `pvd live` both start what this returns."""
+
+import importlib.util
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scipy.spatial.transform import Rotation
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.pipeline.graph import stages
+from polar_vehicle_detection.pipeline.recording import Recording, title_of
+from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+from polar_vehicle_detection.resources import CONFIG, PACKAGE
+from polar_vehicle_detection.runs.driver import Driver
+from polar_vehicle_detection.runs.folder import check_replaceable
+
+ALL_STAGES = "pipeline"
+DRIVER, REPLAY, RECORDER, VISION = "driver", "replay", "recorder", "vision"
+
+
+@dataclass(frozen=True)
+class Options:
+    rig: Path
+    platform: str = ""
+    use_sim_time: bool = False
+    rviz: bool = False
+    single_process: bool = False
+    vision_msgs: bool = False
+    only: str = ""  # the names, between commas, of the rig's nodes that this host runs
+    out: Path | None = None
+    overwrite: bool = False
+    sources: tuple[str, ...] = ()  # what to replay; none for live cameras
+    rate: float = 1.0
+    loop: bool = False
+    lockstep: bool = False
+
+
+@dataclass(frozen=True)
+class Process:
+    package: str
+    executable: str
+    name: str
+    parameters: dict[str, Any] = field(default_factory=dict)
+    arguments: tuple[str, ...] = ()
+    restarts: bool = False  # if it dies
+
+
+def plan_processes(options: Options) -> list[Process]:
+    """Check all that can be checked first, so that a fault is told once and not by every node."""
+    rig = load_rig(options.rig, options.platform)
+    for stage in stages(rig):
+        stage.build(rig)
+    recordings = Recording(options.sources, rig).paths if options.sources else []
+    clock = {"use_sim_time": options.use_sim_time}
+    shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
+    shared["lockstep"] = options.lockstep and bool(options.sources)
+    names = [ALL_STAGES] if options.single_process else [stage.name for stage in stages(rig)]
+    processes = [Process(PACKAGE, name, name, shared, restarts=True) for name in names]
+    if not (options.sources or options.use_sim_time):  # Simulated time means that a bag is played.
+        processes += _drivers(rig, shared, options.only)
+    if rig.publish_tf:
+        processes += _camera_frames(rig)
+    processes = _chosen(processes, options.only)
+    if options.vision_msgs:
+        check_vision_msgs()
+        processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
+    if options.out:
+        out = claim_output(options.out, options.overwrite).absolute()
+        check_replaceable(out, recordings)
+        saving = {"out": str(out), "overwrite": options.overwrite}
+        if options.sources:
+            saving["title"] = title_of(options.sources)
+        processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
+    if options.sources:
+        processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
+    if options.rviz:
+        view = ("-d", str(CONFIG / "tracks.rviz"), "-f", rig.base_frame)
+        processes.append(Process("rviz2", "rviz2", "rviz", clock, view))
+    return processes
+
+
+def check_vision_msgs() -> None:
+    if importlib.util.find_spec("vision_msgs") is None:
+        raise InputError("vision_msgs is not installed: `apt install ros-$ROS_DISTRO-vision-msgs`")
+
+
+def _chosen(processes: list[Process], only: str) -> list[Process]:
+    wanted, names = only.replace(",", " ").split(), [process.name for process in processes]
+    if unknown := [name for name in wanted if name not in names]:
+        raise InputError(f"this rig has no `{unknown[0]}` node, only {', '.join(names)}")
+    return [process for process in processes if process.name in (wanted or names)]
+
+
+def _drivers(rig: Rig, shared: dict[str, Any], only: str) -> list[Process]:
+    drivers = []
+    for name, camera in rig.cameras.items():
+        if camera.driver:
+            if not only or f"{name}_driver" in only:  # Another host need not have its library.
+                Driver(camera, rig.silence_s)
+            parameters = shared | {"camera": name}
+            drivers.append(Process(PACKAGE, DRIVER, f"{name}_driver", parameters, restarts=True))
+    return drivers
+
+
+def _playing(options: Options) -> dict[str, Any]:
+    if not 0 < options.rate < float("inf"):
+        raise InputError(f"`rate` should be above 0, not {options.rate:g}")
+    return {
+        "input": shlex.join(options.sources),
+        "rate": float(options.rate),
+        "loop": options.loop,
+        "wait_for_graph": True,
+        "wait_for_recorder": options.out is not None,
+        "clock": options.use_sim_time,
+        "use_sim_time": False,
+    }
+
+
+def _camera_frames(rig: Rig) -> list[Process]:
+    publishers = []
+    for name, camera in rig.cameras.items():
+        if camera.mount:
+            pose = camera.mount.base_from_optical()
+            numbers = (*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat())
+            keys = ("x", "y", "z", "qx", "qy", "qz", "qw")
+            values = {key: f"{number:.9f}" for key, number in zip(keys, numbers, strict=True)}
+            values |= {"frame-id": rig.base_frame, "child-frame-id": rig.optical_frame(name)}
+            words = tuple(word for key, value in values.items() for word in (f"--{key}", value))
+            publishers.append(
+                Process("tf2_ros", "static_transform_publisher", f"{name}_mount", arguments=words)
+            )
+    return publishers

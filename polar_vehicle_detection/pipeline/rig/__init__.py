@@ -1,0 +1,127 @@
+"""The rig file: the platform, its cameras, and a section of settings for each stage."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, create_model, field_validator
+
+from polar_vehicle_detection.display.stage import DisplaySettings
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.hypotheses.fusion.stage import FusionSettings
+from polar_vehicle_detection.io.yaml_file import read_yaml
+from polar_vehicle_detection.pipeline.cues import CUES
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, TopicName
+from polar_vehicle_detection.pipeline.rig.validation import validated
+from polar_vehicle_detection.polarimetry.stage import StokesSettings
+from polar_vehicle_detection.recognition.stage import RecognitionSettings
+from polar_vehicle_detection.resources import CONFIG
+from polar_vehicle_detection.settings import ANY_CASE, Settings
+from polar_vehicle_detection.tracking.tracker import TrackerSettings
+
+PUBLISHED_METHODS = ("thesis", "paper")
+
+
+if TYPE_CHECKING:
+    _CueSections = Settings
+else:
+    _CueSections = create_model(
+        "CueSections", __base__=Settings, **{c.stage: (c.settings, c.settings()) for c in CUES}
+    )
+
+
+class Rig(_CueSections):
+    version: Literal[1] = Field(1, description="The version of this file's format.")
+    platform: Annotated[Literal["moving", "static"], ANY_CASE] = Field(
+        "moving", description="`static` for a mast or a tripod."
+    )
+    cameras: dict[str, CameraSettings] = Field(
+        min_length=1, description="By name, at most one of each kind. The first is the primary."
+    )
+    methods: Annotated[Literal["default", "thesis", "paper"], ANY_CASE] = Field(
+        "default",
+        description="Start from the `cues` and stage sections of `config/thesis.yaml` or "
+        "`config/paper.yaml`. This file's own settings override them.",
+    )
+    cues: tuple[str, ...] | None = Field(
+        None, description="Run only these cues. The default is all that the cameras allow."
+    )
+    base_frame: str = Field("base_footprint", min_length=1, description="The frame of the tracks.")
+    publish_tf: bool = Field(
+        True, description="Publish the mounts on TF. Turn it off if a URDF does so."
+    )
+    odometry_topic: TopicName = Field("odom", description="nav_msgs/Odometry of the base frame.")
+    fix_topic: TopicName = Field("fix", description="sensor_msgs/NavSatFix of the base frame.")
+    silence_s: float = Field(
+        2.0, gt=0, le=3600, description="After this much wall time, a node calls an input silent."
+    )
+
+    stokes: StokesSettings = StokesSettings()
+    fusion: FusionSettings = FusionSettings()
+    recognition: RecognitionSettings = RecognitionSettings()
+    tracker: TrackerSettings = TrackerSettings()
+    display: DisplaySettings = DisplaySettings()
+
+    @field_validator("cameras")
+    @classmethod
+    def _check_cameras(cls, cameras: dict[str, CameraSettings]) -> dict[str, CameraSettings]:
+        for name in cameras:
+            if not re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", name):
+                raise ValueError(
+                    f"`{name}` names topics, so use a letter, then letters, digits or underscores"
+                )
+        if len({camera.kind for camera in cameras.values()}) < len(cameras):
+            raise ValueError("two cameras are of one kind; give each its own rig and namespace")
+        read = [
+            (camera.topic or f"{name}/image_raw").lstrip("/") for name, camera in cameras.items()
+        ]
+        if len(set(read)) < len(read):
+            raise ValueError("two cameras have the same `topic`")
+        return cameras
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.cameras))
+
+    def camera_of_kind(self, *kinds: str) -> str | None:
+        """Return the name of the camera whose kind comes first in `kinds`."""
+        names = {str(camera.kind): name for name, camera in self.cameras.items()}
+        return next((names[kind] for kind in kinds if kind in names), None)
+
+    def optical_frame(self, camera: str) -> str:
+        return self.cameras[camera].frame_id or f"{camera}_optical_frame"
+
+
+STAGE_SECTIONS = tuple(
+    name for name, field in Rig.model_fields.items() if isinstance(field.default, Settings)
+)
+
+
+def load_rig(path: Path, platform: str = "") -> Rig:
+    """A `platform`, which a launch file implies, must not contradict the file's."""
+    content = _without_empty_keys(read_yaml(path))
+    if platform and str(content.setdefault("platform", platform)).lower() != platform:
+        raise InputError(
+            f"{path} has `platform: {content['platform']}`, "
+            f"but this launch file is for a {platform} one"
+        )
+    methods = str(content.get("methods")).lower()
+    if methods in PUBLISHED_METHODS:
+        published = read_yaml(CONFIG / f"{methods}.yaml")
+        content.setdefault("cues", published.get("cues"))
+        for name in STAGE_SECTIONS:
+            if isinstance(own := content.get(name, {}), dict):
+                content[name] = published.get(name, {}) | own
+    try:
+        return validated(Rig, content, Path(path).parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _without_empty_keys(content: dict[str, Any]) -> dict[str, Any]:
+    """A section whose lines are all commented out is left as `tracker:`."""
+    return {
+        key: value
+        for key, value in content.items()
+        if value is not None or key not in STAGE_SECTIONS
+    }

@@ -1,0 +1,177 @@
+"""A camera's section of the rig file, and the geometry that it gives."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration, Camera, Intrinsics, Mount
+from polar_vehicle_detection.geometry.framing import Framing
+from polar_vehicle_detection.geometry.range import intrinsics_from_lens
+from polar_vehicle_detection.io.calibration.lens import read_intrinsics
+from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
+from polar_vehicle_detection.io.cameras.live import DriverSettings
+from polar_vehicle_detection.io.frames.images import read_image
+from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
+from polar_vehicle_detection.polarimetry.layout import Layout
+from polar_vehicle_detection.polarimetry.settings import Format
+from polar_vehicle_detection.settings import ANY_CASE, ExistingFile, Settings
+
+TopicName = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
+Rows = Annotated[int, Field(ge=0)]
+
+
+class CameraSettings(Settings):
+    kind: Annotated[Literal["polarimeter", "thermal", "visible"], ANY_CASE] = Field(
+        description="`visible` also serves near-infrared cameras."
+    )
+    topic: TopicName | None = Field(
+        None,
+        description="Its Image topic, or a CompressedImage topic that ends in `/compressed`. "
+        "The default is `<camera>/image_raw`. `camera_info` is read from beside it.",
+    )
+    driver: DriverSettings | None = Field(
+        None,
+        description="Read the camera with the package's own driver. `layout`, the lens and "
+        "`calibration` then describe the whole sensor, before its crop, flip and rotation.",
+    )
+    layout: Layout | None = Field(
+        None, description="A polarimeter's analyser angles in the 2x2 cell, row by row."
+    )
+    format: Format = Field(
+        "mosaic",
+        description="What a polarimeter sends: a mosaic, four channels in the order of `layout`, "
+        "or three channels of I, Q and U.",
+    )
+    calibration: ExistingFile | None = Field(
+        None, description="A file from `pvd calibrate polarimeter`."
+    )
+    camera_info: ExistingFile | None = Field(
+        None, description="A ROS, OpenCV or Kalibr lens calibration, used in place of the topic."
+    )
+    focal_length_mm: float | None = Field(
+        None, gt=0, description="With `sensor_width_mm`, the lens of an uncalibrated camera."
+    )
+    sensor_width_mm: float | None = Field(None, gt=0, description="Pixel pitch times columns.")
+    mount: Mount | None = Field(None, description="Without it, range comes from height alone.")
+    registration: ExistingFile | None = Field(
+        None, description="A file from `pvd calibrate registration`, onto the primary camera."
+    )
+    rate_hz: float | None = Field(
+        None, gt=0, le=10_000, description="The frame rate of a folder whose names are not stamps."
+    )
+    time_offset_s: float = Field(0.0, description="Added to this camera's stamps.")
+    cut_rows: tuple[Rows, Rows] = Field(
+        (0, 0), description="Telemetry rows to cut from the top and the bottom, before all else."
+    )
+    ignore: ExistingFile | None = Field(
+        None, description="A picture that is white at the pixels that never hold a vehicle."
+    )
+    frame_id: str | None = Field(
+        None, min_length=1, description="Its TF frame. The default is `<camera>_optical_frame`."
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Any:
+        if (
+            self.kind == "polarimeter"
+            and self.format == "mosaic"
+            and not (self.layout or self.calibration)
+        ):
+            raise ValueError(
+                "a polarimeter needs a `layout`: Sony's is [90, 45, 135, 0], "
+                "and the LDDRS camera's [0, 135, 45, 90]"
+            )
+        if self.kind != "polarimeter" and (
+            self.layout or self.calibration or self.format != "mosaic"
+        ):
+            raise ValueError("`layout`, `format` and `calibration` are for `kind: polarimeter`")
+        if (self.focal_length_mm is None) != (self.sensor_width_mm is None):
+            raise ValueError("give `focal_length_mm` and `sensor_width_mm` together")
+        if self.driver and self.format != "mosaic":
+            raise ValueError("the `driver` reads a polarimeter's mosaic, and no other `format`")
+        region = self.framing.region
+        if region and self.kind == "polarimeter" and (region[2] % 2 or region[3] % 2):
+            raise ValueError("a mosaic's `region` needs an even width and height")
+        return self
+
+    @property
+    def framing(self) -> Framing:
+        return self.driver.framing if self.driver else Framing()
+
+    @property
+    def rows_left_to_cut(self) -> tuple[int, int]:
+        """The driver cuts them itself, before it turns the picture."""
+        return (0, 0) if self.driver else self.cut_rows
+
+
+def load_camera(settings: CameraSettings) -> Camera:
+    """Return the geometry that the rig's files give."""
+    lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
+    return Camera(settings.framing.lens(lens) if lens else None, settings.mount)
+
+
+def load_polarimeter(
+    settings: CameraSettings,
+) -> tuple[tuple[int, ...] | None, PolarimeterCalibration | None]:
+    """Return the layout and the calibration of the frames, which the driver may have turned."""
+    framing, path = settings.framing, settings.calibration
+    whole = read_polarimeter_calibration(path) if path else None
+
+    def framed(layout: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(framing.angles_deg(layout).tolist())
+
+    calibration = whole and replace(
+        whole,
+        gain=framing.picture(whole.gain),
+        offset=framing.picture(whole.offset),
+        bad=framing.picture(whole.bad),
+        layout=framed(whole.layout),
+        angles_deg=framing.angles_deg(whole.angles_deg),
+        modulation=framing.cell(whole.modulation),
+    )
+    layout = settings.layout or (whole.layout if whole else None)
+    return framed(layout) if layout else None, calibration
+
+
+def sensor_lens(settings: CameraSettings, size: tuple[int, int]) -> Intrinsics | None:
+    """Return the lens of a sensor of `size`, before any crop, flip or rotation."""
+    lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
+    return lens.for_frame(size) if lens else _from_focal_length(settings, size, size[0])
+
+
+def _from_focal_length(
+    settings: CameraSettings, size: tuple[int, int], sensor_width_px: int
+) -> Intrinsics | None:
+    if not (settings.focal_length_mm and settings.sensor_width_mm):
+        return None
+    frame_width_mm = settings.sensor_width_mm * (size[0] / sensor_width_px)
+    return intrinsics_from_lens(settings.focal_length_mm, frame_width_mm, size)
+
+
+def camera_for_frame(
+    settings: CameraSettings,
+    from_files: Camera,
+    calibration: Calibration | None,
+    size: tuple[int, int],
+) -> Camera:
+    """Take the lens from the rig's file, else from CameraInfo, else from its focal length."""
+    lens = from_files.intrinsics or (calibration.intrinsics if calibration else None)
+    # A cropped frame does not tell the sensor's size; the driver's CameraInfo allows for it.
+    if lens is None and settings.framing.region is None:
+        lens = _from_focal_length(settings, size, size[settings.framing.quarter_turns % 2])
+    return Camera(lens.for_frame(size) if lens else None, settings.mount)
+
+
+def load_ignored(settings: CameraSettings, size: tuple[int, int]) -> np.ndarray | None:
+    """Return the mask of pixels that never hold a vehicle."""
+    if settings.ignore is None:
+        return None
+    grey = np.atleast_3d(read_image(settings.ignore))[..., :3].max(axis=2)
+    if grey.shape != size[::-1]:
+        raise InputError(
+            "{} is {}x{} but the frames are {}x{}".format(settings.ignore, *grey.shape[::-1], *size)
+        )
+    return np.asarray(grey > grey.max() / 2)

@@ -1,0 +1,1 @@
+"""Calibration of a polarimeter against a blackbody and a polariser."""

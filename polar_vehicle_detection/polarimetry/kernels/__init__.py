@@ -1,0 +1,1 @@
+"""The vector kernels that turn a mosaic into Stokes planes."""

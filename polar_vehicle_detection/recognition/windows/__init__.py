@@ -1,0 +1,1 @@
+"""Classifiers that judge one window of a picture."""

@@ -1,0 +1,62 @@
+"""What a window network sees of a box: small planes that are free of gain and offset."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from polar_vehicle_detection.hypotheses.cue_network import compress, median_of
+from polar_vehicle_detection.hypotheses.polar import significance
+from polar_vehicle_detection.recognition.contrast import normalise_contrast
+from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.stamped import StokesFrame
+
+
+@dataclass(frozen=True)
+class View:
+    side_px: int  # every window is stretched to a square
+    context: float  # the margin on each side, as a share of the box
+    polarimetric: bool
+
+    def prepare(self, planes: Planes) -> list[np.ndarray]:
+        """Return I and, for a polarimetric view, Q and U in units of their noise."""
+        if not self.polarimetric:
+            return [planes.i]
+        i, q, u, valid, noise = planes.i, planes.q, planes.u, planes.valid, planes.noise
+        assert q is not None and u is not None and valid is not None and noise is not None
+        return [i, *significance(StokesFrame(0, i, q, u, valid, noise))]
+
+    def cut(self, prepared: list[np.ndarray], box: np.ndarray) -> list[np.ndarray]:
+        """Return the square of each plane for `box`, whose margin ends at the picture's edge."""
+        wide = box + self.context * (box - box[[2, 3, 0, 1]])
+        squares = []
+        for plane in prepared:
+            part = under(plane, wide, prepared[0].shape[::-1]).astype(np.float32)
+            method = cv2.INTER_AREA if min(part.shape) > self.side_px else cv2.INTER_LINEAR
+            squares.append(cv2.resize(part, (self.side_px, self.side_px), interpolation=method))
+        return squares
+
+    def network_input(self, squares: list[np.ndarray], box: np.ndarray) -> np.ndarray:
+        """Return I's two planes of contrast, any of Q and U, and a plane of log(width / height)."""
+        contrast = normalise_contrast(squares[0])
+        # White-hot and black-hot pictures become the same. A polarimeter has one polarity.
+        if not self.polarimetric and np.vdot(contrast * contrast, contrast) < 0:
+            contrast = -contrast
+        width, height = np.maximum(box[2:] - box[:2], 1)
+        aspect = np.full_like(squares[0], np.clip(np.log(width / height), -1.5, 1.5))
+        # What the optics add to Q and U varies across the frame, so only contrast is kept.
+        polar = [compress(square - median_of(square)) for square in squares[1:]]
+        return np.stack([*contrast, *polar, aspect])
+
+
+# A model's file names its view, so these must never change.
+VIEWS = {"grey": View(96, 0.08, False), "polar": View(48, 0.2, True)}
+
+
+def under(plane: np.ndarray, box: np.ndarray, image_size: tuple[int, ...]) -> np.ndarray:
+    """Return the part, never empty, of a full-frame `plane` of any resolution under `box`."""
+    height, width = plane.shape
+    scales = (width / image_size[0], height / image_size[1]) * 2
+    x1, y1, x2, y2 = (max(round(n * scale), 0) for n, scale in zip(box, scales, strict=True))
+    x1, y1 = min(x1, width - 1), min(y1, height - 1)
+    return plane[y1 : max(y2, y1 + 1), x1 : max(x2, x1 + 1)]

@@ -1,0 +1,152 @@
+"""The folder of a run's results, filled from the graph's topics as they come."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polar_vehicle_detection.display.report import write_report
+from polar_vehicle_detection.display.summary import Summary
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.bags.writer import BagWriter
+from polar_vehicle_detection.io.frames.images import write_image
+from polar_vehicle_detection.io.frames.video_writer import VideoWriter
+from polar_vehicle_detection.io.geojson import GeoPaths, write_geojson
+from polar_vehicle_detection.io.outputs import whole_file
+from polar_vehicle_detection.io.tables.cells import seconds_text
+from polar_vehicle_detection.io.tables.detections import CUE_JOINER
+from polar_vehicle_detection.io.tables.results import DetectionsWriter, TracksWriter
+from polar_vehicle_detection.io.tables.table import TableWriter
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.runs.frame_index import Entry, FrameIndex
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis, Tracks
+
+DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
+VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
+GEOJSON = "tracks.geojson"
+BAG_TOPICS = (topics.FUSED, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
+FRAMES_TO_TELL_RATE = 8
+
+
+def recorded_topics(rig: Rig) -> list[str]:
+    return [*(topics.hypotheses(cue) for cue in cue_cameras(rig)), *BAG_TOPICS, topics.OVERLAY]
+
+
+def check_replaceable(folder: Path, recordings: Sequence[Path] = ()) -> None:
+    """Refuse a folder in which a run would destroy anything but an earlier run's results."""
+    for place in (folder / BAG, folder / CUE_MASKS, folder / VIDEO):
+        is_input = any(path.resolve().is_relative_to(place.resolve()) for path in recordings)
+        if is_input or (place.exists() and not (folder / FRAMES_CSV).exists()):
+            kind = "the input" if is_input else "not the result of a run"
+            raise InputError(f"{place} is {kind}, and would be lost; choose another folder")
+
+
+class RunFolder:
+    """A context manager. It replaces an earlier run's files, and touches no others."""
+
+    def __init__(
+        self, folder: Path, rig: Rig, index: FrameIndex, title: str, with_masks: bool = False
+    ) -> None:
+        self._folder, self._index, self._title = folder, index, title
+        check_replaceable(folder)
+        self._with_masks = with_masks
+        self._other_cameras_cues = [
+            c for c, name in cue_cameras(rig).items() if name != rig.primary
+        ]
+        self._frame_ids = {t: f for stage in stages(rig) for t, f in stage.outputs.items()}
+        self._first_overlays: list[Frame] = []
+        self._video: VideoWriter | None = None
+        self.summary = Summary()
+
+    def __enter__(self) -> "RunFolder":
+        folder = self._folder
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in (BAG, CUE_MASKS):
+            shutil.rmtree(folder / name, ignore_errors=True)
+        for name in (VIDEO, GEOJSON, REPORT):
+            (folder / name).unlink(missing_ok=True)
+        with ExitStack() as files:
+            self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
+            self._tracks = files.enter_context(TracksWriter(folder / TRACKS_CSV))
+            columns = ("frame", "time_s", "image", "live_cues", "blind")
+            self._frames = files.enter_context(TableWriter(folder / FRAMES_CSV, columns))
+            self._bag = files.enter_context(BagWriter(folder / BAG))
+            self._files = files.pop_all()
+        self._on_earth = GeoPaths()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with closing(self._on_earth):
+            with self._files:
+                self._write_frames(None, None)
+                self._flush_overlays()
+            if not self._on_earth.is_empty:
+                self._on_earth.write(self._folder / GEOJSON)
+        write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
+
+    def write(self, topic: str, item: Any) -> None:
+        if topic in BAG_TOPICS:
+            self._bag.write(topic, item, self._frame_ids[topic])
+        if topic == topics.DETECTIONS:
+            entry = self._index.find(item.stamp_ns)
+            self._detections.write(entry.number, item, entry.file_name)
+        elif topic == topics.TRACKS:
+            self._write_frames(self._index.find(item.stamp_ns), item)
+        elif topic == topics.OVERLAY:
+            self.summary.add_overlay(item.pixels)
+            self._first_overlays.append(item)
+            if self._video or len(self._first_overlays) >= FRAMES_TO_TELL_RATE:
+                self._flush_overlays()
+        elif isinstance(item, Hypothesis):
+            self.summary.latest_cues[item.cue] = item
+            if self._with_masks and item.cue not in self._other_cameras_cues:
+                self._write_masks(item)
+
+    def replace_tracks(self, frames: Mapping[int, Tracks]) -> None:
+        """After closing: put these, by frame number, in place of the online tracks' files."""
+        with whole_file(self._folder / TRACKS_CSV) as draft, TracksWriter(draft) as writer:
+            for number, tracks in frames.items():
+                writer.write(number, tracks)
+        if not self._on_earth.is_empty:
+            write_geojson(self._folder / GEOJSON, frames.values())
+
+    def _write_frames(self, answered: Entry | None, answer: Tracks | None) -> None:
+        """Frames that got no answer, being unreadable or dropped, are blind."""
+        for entry in self._index.pop_until(answered):
+            tracks = answer if entry == answered else None
+            tracks = tracks or Tracks(entry.stamp_ns, (), False, blind=True)
+            start = (entry.number, seconds_text(entry.stamp_ns), entry.file_name)
+            self._frames.write_row((*start, CUE_JOINER.join(tracks.live_cues), tracks.blind))
+            self._tracks.write(entry.number, tracks)
+            self.summary.add_tracks(entry.number, tracks)
+            self._on_earth.add(tracks)
+
+    def _flush_overlays(self) -> None:
+        for overlay in self._first_overlays:
+            if self._video is None:
+                intervals_ns = np.diff([first.stamp_ns for first in self._first_overlays])
+                interval_ns = np.median(np.abs(intervals_ns)) if len(intervals_ns) else NS_PER_S
+                video = VideoWriter(self._folder / VIDEO, float(NS_PER_S / max(interval_ns, 1)))
+                self._video = self._files.enter_context(video)
+            self._video.write(overlay.pixels)
+        self._first_overlays.clear()
+
+    def _write_masks(self, found: Hypothesis) -> None:
+        masks = {found.cue: found.mask()}
+        if topics.hypotheses(found.cue) == topics.FUSED:
+            # Fusion has registered these to the primary camera.
+            masks |= {cue: found.mask_of(cue) for cue in self._other_cameras_cues}
+        for cue, mask in masks.items():
+            path = (
+                self._folder
+                / CUE_MASKS
+                / cue
+                / f"{self._index.find(found.stamp_ns).number:06d}.png"
+            )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_image(path, mask * np.uint8(255))

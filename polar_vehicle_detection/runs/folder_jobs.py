@@ -1,0 +1,86 @@
+"""Jobs that each fill a folder. A hidden file there says what is being made, and if it is whole."""
+
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from tqdm import tqdm
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import PROGRESS_FILE, claim_output
+from polar_vehicle_detection.runs.checkpoint import recipe_key
+from polar_vehicle_detection.runs.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FolderJob:
+    recipe: str  # all that decides the result
+    fill: Callable[[Path], str]  # returns a line that sums the result up
+
+
+def fill_folders(
+    out: Path, jobs: Mapping[str, FolderJob], workers: Workers, overwrite: bool
+) -> None:
+    """Fill a folder in `out` for each job that is not finished, and print a line for each."""
+    left, failed = {}, []
+    for name, job in jobs.items():
+        folder = out.absolute() / name
+        if not overwrite and (result := finished(folder, job)):
+            print(f"{name}: {result}, from an earlier run")
+        else:
+            left[name] = partial(fill_once, folder, job, overwrite)
+    for name, outcome in tqdm(workers.run(left), total=len(left), disable=None):
+        if isinstance(outcome, str) and not (out / name).is_dir():
+            outcome = InputError(f"its worker does not share the folder {out} with this machine")
+        if isinstance(outcome, Exception):
+            failed.append(name)
+            expected = isinstance(outcome, InputError | OSError)
+            logger.error("%s: %s", name, outcome if expected else repr(outcome))
+        else:
+            tqdm.write(f"{name}: {outcome}")
+    if failed:
+        raise InputError(
+            f"{len(failed)} of {len(jobs)} failed: {', '.join(sorted(failed))}. "
+            "The same command tries only those again"
+        )
+
+
+def finished(folder: Path, job: FolderJob) -> str:
+    """Return the line that sums up this job's result, if the folder holds all of it."""
+    key, result = _progress(folder)
+    return result if key == recipe_key(job.recipe) else ""
+
+
+def fill_once(folder: Path, job: FolderJob, overwrite: bool) -> str:
+    """Take up unfinished work. Only `overwrite` replaces anything else."""
+    path = folder / PROGRESS_FILE
+    if not path.exists():
+        claim_output(folder, overwrite).mkdir(exist_ok=True)
+    with path.open("ab", buffering=0) as file:
+        if sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_EX)  # An interrupted command's worker may still be at it.
+        if not overwrite and (result := finished(folder, job)):
+            return result
+        key, is_filled = recipe_key(job.recipe), any(folder.glob("[!.]*"))
+        if not overwrite and is_filled and _progress(folder)[0] != key:
+            raise InputError(
+                f"{folder} was made from other inputs or settings; remove it, or pass --overwrite"
+            )
+        file.truncate(0)
+        file.write(key.encode())
+        result = job.fill(folder)
+        file.write(f" {result}".encode())
+    return result
+
+
+def _progress(folder: Path) -> tuple[str, str]:
+    path = folder / PROGRESS_FILE
+    key, _, result = (path.read_text() if path.exists() else "").partition(" ")
+    return key, result

@@ -1,0 +1,64 @@
+"""A recording through the whole graph, into a folder of results."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from threading import Event
+
+from tqdm import tqdm
+
+from polar_vehicle_detection.display.summary import Summary
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.offline import Message, run_offline
+from polar_vehicle_detection.pipeline.recording import Recording, title_of
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.runs.folder import (
+    RunFolder,
+    check_replaceable,
+    recorded_topics,
+)
+from polar_vehicle_detection.runs.frame_index import FrameIndex
+from polar_vehicle_detection.runs.interrupts import deferred_interrupt
+from polar_vehicle_detection.tracking.offline import smooth as smooth_tracks
+
+
+def run_recording(
+    sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False, smooth: bool = False
+) -> Summary:
+    """An interrupt ends the recording at the next frame, and is raised once the files are whole."""
+    recording, index = Recording(sources, rig), FrameIndex()
+    check_replaceable(out, recording.paths)
+    title = title_of(sources)
+
+    def counted(interrupted: Event) -> Iterator[Message]:
+        with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:
+            for topic, item in recording:
+                if topic == topics.raw(rig.primary):
+                    index.add(recording.time_ns(topic, item), item.file_name)
+                    progress.update()
+                yield topic, item
+                if interrupted.is_set() and topic == topics.raw(rig.primary):
+                    return
+
+    with deferred_interrupt() as interrupted:
+        results = run_offline(rig, counted(interrupted), recorded_topics(rig))
+        # Nothing is written or replaced until one frame has been all the way through.
+        first = []
+        for result in results:
+            first.append(result)
+            if result[0] == topics.TRACKS or interrupted.is_set():
+                break
+        else:
+            raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        online = {}
+        with RunFolder(out, rig, index, title, with_masks) as folder:
+            for topic, item in chain(first, results):
+                folder.write(topic, item)
+                if smooth and topic == topics.TRACKS:
+                    online[index.find(item.stamp_ns).number] = item
+    if smooth:
+        folder.replace_tracks(dict(zip(online, smooth_tracks(list(online.values())), strict=True)))
+    return folder.summary

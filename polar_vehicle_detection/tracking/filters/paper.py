@@ -1,0 +1,84 @@
+"""The paper's 3D filter: constant velocity, measured by range from height (section 2.4)."""
+
+import numpy as np
+
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.geometry.range import (
+    PAPER_HEIGHTS_M,
+    centres_from_height,
+    undistorted_edges,
+)
+from polar_vehicle_detection.tracking.filters.kalman import (
+    constant_velocity,
+    filterpy,
+    predict_each,
+    update_each,
+)
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES_M
+from polar_vehicle_detection.tracking.step import Places, Sightings, Step
+
+FIELDS = [("paper_mean", "f8", 6), ("paper_covariance", "f8", (6, 6))]
+# The paper says only that its noise was "estimated empirically".
+ACCELERATION_MPS2 = 3.0
+FIRST_SPEED_MPS = 15.0
+RANGE_NOISE = 0.04
+BEARING_NOISE_RAD = 0.005
+HEIGHT_SPREAD = 0.1
+
+
+class PaperFilter:
+    """The state is a position and velocity along `axes` axes of the base frame: 2 or 3."""
+
+    def __init__(self, axes: int) -> None:
+        self._axes = axes
+        filterpy()  # so that no frame waits for it
+
+    def _state(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        size = 2 * self._axes
+        return table["paper_mean"][:, :size], table["paper_covariance"][:, :size, :size]
+
+    def predict(self, table: np.ndarray, step: Step) -> None:
+        axes, count = self._axes, len(table)
+        motion = np.eye(4) if step.motion is None else step.motion
+        transition, noise = constant_velocity(step.interval_s)
+        mean, covariance = self._state(table)
+        mean[:], covariance[:] = predict_each(
+            mean,
+            covariance,
+            np.tile(np.kron(transition, motion[:axes, :axes]), (count, 1, 1)),
+            np.tile(np.kron(noise, ACCELERATION_MPS2**2 * np.eye(axes)), (count, 1, 1)),
+        )
+        mean[:, :axes] += motion[:axes, 3]
+
+    def update(self, table: np.ndarray, seen: Sightings, step: Step) -> None:
+        assert step.camera.intrinsics
+        axes, rows, pose = self._axes, seen.rows, step.camera.base_from_optical
+        heights_m = PAPER_HEIGHTS_M[table["types"][rows].argmax(axis=1)]
+        edges = undistorted_edges(seen.boxes, step.camera.intrinsics)
+        offsets = centres_from_height(edges, heights_m) @ pose[:3, :3].T
+        measured = (offsets + pose[:3, 3] - np.outer(heights_m / 2, (0, 0, 1)))[:, :axes]
+        noise = RANGE_NOISE**2 * offsets[:, :, None] * offsets[:, None]
+        noise += BEARING_NOISE_RAD**2 * (offsets**2).sum(axis=1)[:, None, None] * np.eye(3)
+        mean, covariance = self._state(table)
+        new = ~table["located"][rows]
+        mean[rows[new]] = np.pad(measured[new], ((0, 0), (0, axes)))
+        covariance[rows[new]] = np.diag(np.repeat([1e3, FIRST_SPEED_MPS], axes) ** 2)
+        table["located"][rows] = True
+        mean[rows], covariance[rows] = update_each(
+            mean[rows],
+            covariance[rows],
+            measured,
+            noise[:, :axes, :axes],
+            np.tile(np.eye(axes, 2 * axes), (len(rows), 1, 1)),
+        )
+
+    def places(self, table: np.ndarray, camera: Camera, _box_noise: float) -> Places:
+        lift = np.kron(np.eye(2), np.eye(3, self._axes))
+        mean, covariance = self._state(table)
+        state, covariance = mean @ lift.T, lift @ covariance @ lift.T
+        # A wrong height is wrong on every frame, so no filter averages it away.
+        offsets = state[:, :2] - camera.base_from_optical[:2, 3]
+        covariance[:, :2, :2] += HEIGHT_SPREAD**2 * offsets[:, :, None] * offsets[:, None]
+        kinds = table["types"].argmax(axis=1)
+        size_m = np.column_stack([SIZES_M[kinds, :2], PAPER_HEIGHTS_M[kinds]])
+        return Places(state, covariance, size_m, np.arctan2(state[:, 4], state[:, 3]))

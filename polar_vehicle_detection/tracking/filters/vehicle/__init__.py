@@ -1,0 +1,1 @@
+"""The default 3D filter."""

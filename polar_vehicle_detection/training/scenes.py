@@ -1,0 +1,178 @@
+"""Labelled pictures from COCO files, VATIC dumps with their video, and folders of crops."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from natsort import natsorted
+from tqdm import tqdm
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.frames.images import IMAGE_SUFFIXES, read_image
+from polar_vehicle_detection.io.frames.sources import open_frames
+from polar_vehicle_detection.io.labels import read_coco, read_labels
+from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
+from polar_vehicle_detection.io.type_names import vehicle_type
+from polar_vehicle_detection.pipeline.intake import FrameCheck
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, load_polarimeter
+from polar_vehicle_detection.pipeline.rig.validation import validated
+from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
+from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND, Planes
+from polar_vehicle_detection.stamped import Frame
+
+IGNORED = "ignored"
+# Classes whose boxes count neither as vehicles nor as background.
+UNDECIDED_NAMES = ("other", "ignore", "dontcare")
+# Neighbouring frames of a video are nearly the same.
+VIDEO_FRAME_STEP = 5
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A picture and its labelled boxes."""
+
+    planes: Planes
+    boxes: np.ndarray
+    labels: np.ndarray  # for each box: a vehicle type, `unknown`, `BACKGROUND` or `IGNORED`
+    recording: str
+    name: str
+    is_crop: bool = False  # its one box is the whole picture
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """One data set, and its share of a network's training."""
+
+    name: str
+    scenes: Iterable[Scene]
+    weight: float = 1.0
+    unpolarised: bool = False  # a plain camera's pictures, read as mosaics
+    held_out_names: Collection[str] = ()  # by default, some recordings are held out
+
+
+def source_paths(source: str | Path) -> tuple[Path, Path | None]:
+    """Return a source's labels or folder, and its frames if it names any."""
+    labels, _, frames = (source, "", "") if Path(source).exists() else str(source).partition("=")
+    for path in (labels, frames):
+        if not Path(path).exists():
+            raise InputError(f"there is no file or folder {path}")
+    if not (frames or Path(labels).is_dir() or Path(labels).suffix.lower() == ".json"):
+        raise InputError(f"{labels} is not a COCO file; for a video's labels write {labels}=FRAMES")
+    return Path(labels), Path(frames) if frames else None
+
+
+def source_files(source: str | Path) -> list[Path]:
+    """Return a source's file of labels and its video, or the pictures in its folder."""
+    paths = [path for path in source_paths(source) if path]
+    inner = (file for path in paths if path.is_dir() for file in sorted(path.rglob("*")))
+    pictures = [file for file in inner if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file()]
+    return [path for path in paths if path.is_file()] + pictures
+
+
+def read_scenes(
+    source: str | Path, camera: CameraSettings | None = None, stokes: StokesSettings | None = None
+) -> Iterator[Scene]:
+    """Read a COCO file, `LABELS=FRAMES` (VATIC, KITTI or CSV), or a folder for each class.
+
+    Pictures are grey, unless `camera` is a polarimeter or the COCO file's `info` has a `layout`.
+    """
+    path, frames = source_paths(source)
+    info: dict[str, Any] = {}
+    if path.is_dir():
+        pictures = _crops(path)
+    elif frames:
+        pictures = _sequence(path, frames)
+    else:
+        pictures, info = _stills(path), _coco_info(path)
+    if camera is None:
+        described = {"kind": "polarimeter", "layout": info["layout"]} if "layout" in info else {}
+        camera = validated(CameraSettings, described or {"kind": "thermal"}, path)
+    simulated = str(info.get("description")).startswith("Simulated")
+    for pixels, boxes, labels, recording, name in pictures:
+        try:
+            planes = planes_of(pixels, camera, stokes or StokesSettings())
+        except InputError as error:
+            raise InputError(f"{path}, {name}: {error}") from None
+        if boxes is None:
+            boxes = np.array([[0.0, 0, *planes.size]])
+        yield Scene(planes, boxes, labels, f"{path}:{recording}", name, path.is_dir(), simulated)
+
+
+def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings) -> Planes:
+    """Prepare a still picture as the pipeline would."""
+    frame = FrameCheck(camera).admit(Frame(0, pixels))
+    if frame is None:
+        raise InputError("the picture is unreadable or too small")
+    if camera.kind != "polarimeter":
+        return Planes(frame.pixels)
+    stage = StokesStage(stokes, *load_polarimeter(camera), camera.format, warm_up=False)
+    return Planes.from_stokes(stage.process(frame))
+
+
+# Pixels, boxes (None for a crop), labels, recording and name.
+_Picture = tuple[np.ndarray, np.ndarray | None, np.ndarray, str, str]
+
+
+def _labels(names: Any) -> np.ndarray:
+    return np.array(
+        [IGNORED if n in UNDECIDED_NAMES else vehicle_type(n) or BACKGROUND for n in names], object
+    )
+
+
+def _recording(path: Path) -> str:
+    """Pictures of one recording share a folder, and their name up to its last number."""
+    return str(path.parent / re.sub(r"\d+\D*$", "", path.stem))
+
+
+def _coco_info(path: Path) -> dict[str, Any]:
+    read_coco(path)
+    info = json.loads(read_text(path, MAX_TABLE_BYTES)).get("info")
+    return info if isinstance(info, dict) else {}
+
+
+def _stills(path: Path) -> Iterator[_Picture]:
+    images = natsorted(read_coco(path), key=lambda image: str(image.path))
+    for image in tqdm(images, desc=path.name, unit="picture", disable=None):
+        pixels = read_image(image.path)
+        if image.size not in (None, pixels.shape[1::-1]):
+            raise InputError(f"{image.path} is not of the size that {path} gives")
+        labels = _labels(image.names + UNDECIDED_NAMES[:1] * len(image.crowds))
+        boxes = np.vstack([image.boxes, image.crowds])
+        yield pixels, boxes, labels, _recording(image.path), image.path.name
+
+
+def _sequence(path: Path, frames_path: Path) -> Iterator[_Picture]:
+    table = read_labels(path).table
+    frames = open_frames(frames_path, rate_hz=1)
+    if len(table) and table.frames.max() > len(frames):
+        raise InputError(
+            f"{path} labels frame {table.frames.max()}, but {frames_path} has {len(frames)} frames"
+        )
+    labels = np.where(table.ignored, IGNORED, _labels(table.names))
+    # A frame with no row may just not have been labelled.
+    chosen = dict(list(table.rows_by_frame().items())[::VIDEO_FRAME_STEP])
+    for index, frame in enumerate(tqdm(frames, desc=path.name, unit="frame", disable=None)):
+        if index in chosen and frame.pixels.size:
+            rows = chosen[index]
+            yield frame.pixels, table.boxes[rows], labels[rows], "", frame.file_name or str(index)
+
+
+def _crops(folder: Path) -> Iterator[_Picture]:
+    """Each class's folder holds crops, or a folder of crops for each recording."""
+    found = (path.relative_to(folder) for path in folder.glob("*/**/*"))
+    paths = [
+        path
+        for path in found
+        if path.suffix.lower() in IMAGE_SUFFIXES and not any(p.startswith(".") for p in path.parts)
+    ]
+    if not paths:
+        raise InputError(f"{folder} should hold a folder of crops for each class, such as car")
+    paths = natsorted(paths, key=lambda path: (*path.parts[1:], path.parts[0]))
+    for path in tqdm(paths, desc=folder.name, unit="crop", disable=None):
+        labels = _labels([path.parts[0].lower()])
+        yield read_image(folder / path), None, labels, _recording(Path(*path.parts[1:])), str(path)

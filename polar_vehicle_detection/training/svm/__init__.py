@@ -1,0 +1,1 @@
+"""Training of a descriptor's support vector machine."""

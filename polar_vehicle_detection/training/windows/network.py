@@ -1,0 +1,96 @@
+"""The window networks' layers, loss and training."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from torch import nn
+from torch.nn import functional
+
+from polar_vehicle_detection.recognition.contrast import SCALES_PX
+from polar_vehicle_detection.recognition.windows.network import OUTPUTS, SIDES, TYPES, VEHICLE
+from polar_vehicle_detection.training.detector.network import BACKBONE
+from polar_vehicle_detection.training.fit import fit
+from polar_vehicle_detection.training.windows.batches import NO_TYPE, Sample, WindowPool
+
+BATCH = 32
+HIDDEN = 128
+POLAR_WIDTHS = (len(SCALES_PX) + 2, 16, 32, 48, 48, 64, 64, 96)
+FINE_TUNING_RATE, FRESH_RATE = 1e-3, 3e-3
+TYPE_SMOOTHING = 0.05
+
+
+class WindowLayers(nn.Module):
+    """A pretrained backbone for grey windows, or a few fresh layers for polarimetric ones."""
+
+    def __init__(self, polarimetric: bool, pretrained: bool) -> None:
+        super().__init__()
+        if polarimetric:
+            layers: list[nn.Module] = []
+            for depth, (inputs, outputs) in enumerate(pairwise(POLAR_WIDTHS)):
+                convolution = nn.Conv2d(inputs, outputs, 3, 2 - depth % 2, padding=1, bias=False)
+                layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+            features = POLAR_WIDTHS[-1] * 3 * 3
+        else:
+            net = timm.create_model(BACKBONE, pretrained, in_chans=len(SCALES_PX))
+            layers = [net.conv_stem, net.bn1, net.blocks, nn.AdaptiveAvgPool2d(1)]
+            features = net.num_features
+        self.features = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.1))
+        self.hidden, self.aspect = nn.Linear(features, HIDDEN), nn.Linear(1, HIDDEN)
+        self.output = nn.Linear(HIDDEN, OUTPUTS)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+
+    def forward(self, planes: torch.Tensor) -> torch.Tensor:
+        pictures = planes[:, :-1].contiguous(memory_format=torch.channels_last)
+        hidden = self.hidden(self.features(pictures)) + self.aspect(planes[:, -1, 0, :1])
+        return self.output(hidden.relu())
+
+
+def window_loss(output: torch.Tensor, samples: Sequence[Sample]) -> torch.Tensor:
+    """Cross-entropy of vehicle and of type, and L1 on the sides, each where it is labelled."""
+    _, *targets = zip(*samples, strict=True)
+    vehicle, types, sides = (torch.from_numpy(np.array(target)) for target in targets)
+    known, boxed = vehicle.isfinite(), sides.isfinite()
+    loss = functional.binary_cross_entropy_with_logits(
+        output[known, VEHICLE], vehicle[known].float(), reduction="sum"
+    )
+    loss += functional.cross_entropy(
+        output[:, TYPES],
+        types,
+        ignore_index=NO_TYPE,
+        label_smoothing=TYPE_SMOOTHING,
+        reduction="sum",
+    )
+    loss += (output[:, SIDES][boxed] - sides[boxed]).abs().sum()
+    return loss / len(samples)
+
+
+def stacked(samples: Sequence[Sample]) -> torch.Tensor:
+    return torch.from_numpy(np.stack([sample.planes for sample in samples]))
+
+
+def train_window_network(
+    pools: Sequence[WindowPool],
+    weights: Sequence[float],
+    steps: int,
+    checkpoint: Path,
+    seed: int,
+    pretrained: bool,
+) -> nn.Module:
+    """Train on windows drawn from `pools` in proportion to `weights`."""
+    torch.manual_seed(seed)
+    polarimetric = pools[0].view.polarimetric
+    network = WindowLayers(polarimetric, pretrained and not checkpoint.exists())
+    network.to(memory_format=torch.channels_last)
+    shares = np.array(weights) / sum(weights)
+
+    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
+        samples = [pools[index].draw(rng) for index in rng.choice(len(pools), BATCH, p=shares)]
+        return window_loss(network(stacked(samples)), samples)
+
+    rate = FRESH_RATE if polarimetric else FINE_TUNING_RATE
+    return fit(network, batch_loss, steps, rate, checkpoint, seed)
