@@ -1,5 +1,7 @@
 """Arithmetic on boxes: rows of x1, y1, x2, y2."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 
@@ -18,3 +20,28 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the (N, M) intersections over unions."""
     shared = intersections(first, second)
     return shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-12)
+
+
+def suppress(
+    scores: np.ndarray,
+    duplicates: Callable[[int, np.ndarray], np.ndarray],
+    limit: int | None = None,
+) -> np.ndarray:
+    """Greedy non-maximum suppression: return the indices of up to `limit` survivors, best first.
+
+    `duplicates(best, remaining)` says which of the `remaining` indices the survivor `best`
+    removes. They are sorted by score, and the first is `best` itself.
+    """
+    remaining = np.argsort(-scores, kind="stable")
+    kept: list[int] = []
+    while len(remaining) and len(kept) != limit:
+        kept.append(remaining[0])
+        remaining = remaining[1:][~duplicates(remaining[0], remaining)[1:]]
+    return np.array(kept, int)
+
+
+def suppress_overlaps(
+    boxes: np.ndarray, scores: np.ndarray, max_iou: float, limit: int | None = None
+) -> np.ndarray:
+    """Suppress each box whose IoU with a better survivor is above `max_iou`."""
+    return suppress(scores, lambda best, rest: iou(boxes[[best]], boxes[rest])[0] > max_iou, limit)

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 import onnxruntime
 
+from polar_vehicle_detection.geometry.boxes import iou, suppress
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.fusion.road_prior import fits_the_road
-from polar_vehicle_detection.hypotheses.regions import best_distinct, cell_size, to_confidence
+from polar_vehicle_detection.hypotheses.regions import cell_size, to_confidence
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.stamped import Hypothesis
 
@@ -109,6 +110,7 @@ def find_vehicles(
     boxes = np.clip(cells * cell_size(centre, image_size), 0, np.tile(image_size, 2))
     scores = 1 / (1 + np.exp(-centre[rows, columns].astype(float)))
     scores[~fits_the_road(boxes, camera, image_size)] *= OFF_ROAD_SHARE
-    kept = best_distinct(boxes, scores, MAX_REGION_IOU, MAX_REGIONS)
+    overlapping = iou(boxes, boxes) > MAX_REGION_IOU
+    kept = suppress(scores, lambda best, rest: overlapping[best, rest], MAX_REGIONS)
     confidence = to_confidence(inside)
     return Hypothesis(stamp_ns, cue, image_size, confidence, boxes[kept], scores[kept], trust)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.stamped import MARKED, Hypothesis
 
 # A noisy threshold breaks into thousands of specks, which no later stage could use.
@@ -43,18 +42,6 @@ def find_regions(
     boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
     boxes = boxes * cell_size(confidence, image_size)
     return boxes[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= MIN_SIDE_PX][:MAX_REGIONS]
-
-
-def best_distinct(boxes: np.ndarray, scores: np.ndarray, max_iou: float, count: int) -> np.ndarray:
-    """Return the indices of up to `count` boxes, best first, that overlap no better one kept."""
-    overlapping = iou(boxes, boxes) > max_iou
-    covered = np.zeros(len(boxes), bool)
-    kept: list[int] = []
-    for index in np.argsort(-scores, kind="stable"):
-        if not covered[index] and len(kept) < count:
-            kept.append(index)
-            covered |= overlapping[index]
-    return np.array(kept, int)
 
 
 def without(found: Hypothesis, ignored: np.ndarray) -> Hypothesis:

@@ -88,12 +88,20 @@ def practice_picture() -> np.ndarray:
     return 500 * cv2.GaussianBlur(noise, (0, 0), 2)
 
 
+def is_repeat(pixels: np.ndarray, last: np.ndarray | None) -> bool:
+    """Say whether a frame copies the last, as a thermal camera's do while its shutter is closed."""
+    if last is None or last.shape != pixels.shape:
+        return False
+    middle = len(pixels) // 2  # one row settles nearly every frame
+    return np.array_equal(pixels[middle], last[middle]) and np.array_equal(pixels, last)
+
+
 class RepeatWatch:
-    """Notices the copies of one frame that a thermal camera sends while its shutter is closed."""
+    """Keeps a copy of the last frame, as the caller may reuse its buffer."""
 
     def __init__(self) -> None:
-        self._last = np.empty((0, 0))
+        self._last: np.ndarray | None = None
 
     def repeats(self, pixels: np.ndarray) -> bool:
         last, self._last = self._last, pixels.copy()
-        return np.array_equal(last[::16], pixels[::16]) and np.array_equal(last, pixels)
+        return is_repeat(pixels, last)

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
+from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
 from polar_vehicle_detection.resources import MODELS
@@ -75,15 +75,15 @@ def _canonical(pixels: np.ndarray) -> np.ndarray:
 def _merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Non-maximum suppression of sorted boxes, in which each survivor averages its neighbours."""
     merged: list[np.ndarray] = []
-    best: list[float] = []
-    while len(boxes) and len(best) < MAX_BOXES:
-        overlap = iou(boxes[:1], boxes)[0]
+
+    def duplicates(best: int, remaining: np.ndarray) -> np.ndarray:
+        others, other_scores = boxes[remaining], scores[remaining]
+        overlap = iou(others[:1], others)[0]
         overlap[0] = 1
-        box = np.average(boxes, axis=0, weights=(overlap >= VOTING_IOU) * scores**2)
-        merged.append(box)
-        best.append(scores[0])
+        merged.append(np.average(others, axis=0, weights=(overlap >= VOTING_IOU) * other_scores**2))
         # A much weaker box inside a vehicle is one of its windows or wheels.
-        inside = intersections(box[None], boxes)[0] > PART_SHARE * areas(boxes)
-        others = (overlap < SAME_VEHICLE_IOU) & ~(inside & (scores < 0.6 * scores[0]))
-        boxes, scores = boxes[others], scores[others]
-    return np.reshape(merged, (-1, 4)), np.array(best)
+        inside = intersections(merged[-1][None], others)[0] > PART_SHARE * areas(others)
+        return (overlap >= SAME_VEHICLE_IOU) | inside & (other_scores < 0.6 * scores[best])
+
+    kept = suppress(scores, duplicates, MAX_BOXES)
+    return np.reshape(merged, (-1, 4)), scores[kept]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
+from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
 from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.recognition.windows.views import under
@@ -92,11 +92,9 @@ def weigh(
             real += window
 
     # Of the boxes on one vehicle only the best is raised, or each would become a detection.
-    order = np.argsort(-(real + simulated), kind="stable")
     overlapping = covered(boxes, boxes)
     is_best = np.zeros(len(boxes), bool)
-    for index in order:
-        is_best[index] = not overlapping[index, is_best].any()
+    is_best[suppress(real + simulated, lambda best, rest: overlapping[rest, best])] = True
     simulated *= is_best
     kept = is_best & (window > 0)
     kept[:detected] = True

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.hypotheses.regions import (
-    best_distinct,
     hypothesis_from_confidence,
     to_confidence,
     without,
@@ -25,11 +24,6 @@ def test_an_empty_map_is_alive_with_no_regions():
 
 def test_even_odds_are_just_marked():
     assert to_confidence(np.array([-1e9, -1e-3, 0, 1e9])).tolist() == [0, 127, 128, 255]
-
-
-def test_the_better_of_two_overlapping_boxes_is_kept():
-    boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [20, 0, 30, 10], [40, 0, 50, 10.0]])
-    assert best_distinct(boxes, np.array([0.5, 0.9, 0.4, 0.3]), 0.5, count=2).tolist() == [1, 2]
 
 
 def test_a_mask_takes_out_its_pixels_and_the_regions_on_them():

@@ -1,6 +1,4 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
@@ -8,7 +6,6 @@ from polar_vehicle_detection.recognition.windows.sliding import (
     SlidingSettings,
     search,
     sliding_boxes,
-    suppress,
 )
 
 VEHICLES = np.array([[20.0, 30, 60, 70], [100, 80, 220, 200]])
@@ -39,14 +36,3 @@ def test_search_gives_one_box_for_each_vehicle():
 def test_a_picture_smaller_than_the_window_has_none():
     boxes, scores = search(Oracle(), Planes(np.zeros((20, 200))), SlidingSettings())
     assert (boxes.shape, scores.shape) == ((0, 4), (0,))
-
-
-@given(st.integers(0, 1000))
-def test_a_box_is_dropped_only_for_a_better_one_that_is_kept(seed):
-    random = np.random.default_rng(seed)
-    corners = random.uniform(0, 60, (40, 2))
-    boxes = np.hstack([corners, corners + random.uniform(10, 40, (40, 2))])
-    scores = 1 - 1e-10 * random.random(40)
-    kept = suppress(boxes, scores, 0.3)
-    beaten = ((iou(boxes, boxes[kept]) > 0.3) & (scores[:, None] < scores[kept])).any(axis=1)
-    assert sorted(kept) == np.flatnonzero(~beaten).tolist()

@@ -2,13 +2,8 @@
 
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.hypotheses.regions import (
-    MIN_SIDE_PX,
-    best_distinct,
-    box_means,
-    find_regions,
-)
+from polar_vehicle_detection.geometry.boxes import iou, suppress
+from polar_vehicle_detection.hypotheses.regions import MIN_SIDE_PX, box_means, find_regions
 
 SAME_VEHICLE_IOU = 0.5
 # A marked area may be part of a vehicle or several, so its box counts for less than a fitted one.
@@ -44,6 +39,7 @@ def merge_candidates(
         doubt *= 1 - backing[:, sources == source].max(axis=1)
     scores = np.sqrt((1 - doubt) * box_means(confidence, boxes, image_size) / 255)
     scores *= np.minimum((boxes[:, 3] - boxes[:, 1]) / (FULL_HEIGHT_SHARE * image_size[1]), 1)
-    kept = best_distinct(boxes, scores, SAME_VEHICLE_IOU, count)
+    overlapping = iou(boxes, boxes) > SAME_VEHICLE_IOU
+    kept = suppress(scores, lambda best, rest: overlapping[best, rest], count)
     kept = kept[scores[kept] >= MIN_SCORE]
     return boxes[kept], scores[kept]

@@ -1,9 +1,9 @@
 """Multi-scale sliding windows (thesis 5.1.1), with non-maximum suppression."""
 
-import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from polar_vehicle_detection.geometry.boxes import suppress_overlaps
 from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
 from polar_vehicle_detection.settings import Settings
 
@@ -38,16 +38,6 @@ def sliding_boxes(image_size: tuple[int, int], settings: SlidingSettings) -> np.
     return np.vstack(boxes)
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, max_overlap: float) -> np.ndarray:
-    """Return the indices, best first, of the boxes that no better kept box overlaps too much."""
-    order = np.argsort(-scores, kind="stable")
-    rectangles = np.hstack([boxes[order, :2], boxes[order, 2:] - boxes[order, :2]])
-    # Ranks stand in for the scores, which OpenCV would round to float32.
-    ranks = np.arange(len(order), 0, -1, dtype=np.float32)
-    kept = cv2.dnn.NMSBoxes(rectangles.tolist(), ranks.tolist(), 0, max_overlap)
-    return order[np.array(kept, int)]
-
-
 def search(
     classifier: WindowClassifier, planes: Planes, settings: SlidingSettings
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -56,5 +46,5 @@ def search(
     scores = classifier.probabilities(planes, boxes)[:, classifier.classes.index("vehicle")]
     likely = scores >= settings.min_score
     boxes, scores = boxes[likely], scores[likely]
-    kept = suppress(boxes, scores, settings.max_overlap)
+    kept = suppress_overlaps(boxes, scores, settings.max_overlap)
     return boxes[kept], scores[kept]

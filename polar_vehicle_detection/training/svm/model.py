@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.boxes import suppress_overlaps
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor, describe
 from polar_vehicle_detection.recognition.windows.classifier import (
     BACKGROUND,
@@ -16,11 +17,7 @@ from polar_vehicle_detection.recognition.windows.classifier import (
     Planes,
 )
 from polar_vehicle_detection.recognition.windows.descriptor_svm import WindowSvm
-from polar_vehicle_detection.recognition.windows.sliding import (
-    SlidingSettings,
-    sliding_boxes,
-    suppress,
-)
+from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 from polar_vehicle_detection.recognition.windows.svm import Svm
 from polar_vehicle_detection.runs.checkpoint import Arrays, Checkpoint
 from polar_vehicle_detection.runs.workers import SERIAL, Workers
@@ -180,7 +177,7 @@ def _hard_negatives(
                 continue
             features = describe(descriptor, batch.scene.planes, boxes)
             scores = svm.probabilities(features)[:, 1]
-            best = suppress(boxes, scores, MINING.max_overlap)[:MINED_PER_PICTURE]
+            best = suppress_overlaps(boxes, scores, MINING.max_overlap)[:MINED_PER_PICTURE]
             found += [(scores[k], picture, features[k].copy()) for k in best if scores[k] > 0.5]
     found = sorted(found, key=lambda item: -item[0])[:most]
     return {
