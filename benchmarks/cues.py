@@ -22,6 +22,7 @@ from polar_vehicle_detection.hypotheses.fusion.stage import Fusion, FusionSettin
 from polar_vehicle_detection.hypotheses.motion import MotionSettings
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue, ThermalSettings
+from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.stamped import Frame
 
@@ -52,7 +53,7 @@ class Defaults:
         self.overlaps, self.candidates = [], []
 
     def add(self, scene, stamp_ns, boxes, occluded, cues):
-        fusion = Fusion(FusionSettings())
+        fusion = Fusion(FusionSettings(), cue_traits())
         fused = fusion.process(stamp_ns, scene.size, cues)
         moved, onto = cues[2]
         maps = {

@@ -15,6 +15,7 @@ from polar_vehicle_detection.diagnosis.symptoms import Doubts
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Mount
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.offline import run_offline
@@ -22,7 +23,6 @@ from polar_vehicle_detection.pipeline.recording import Message, Recording
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.resources import PACKAGE
-from polar_vehicle_detection.runs.driver import Driver
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 HEIGHTS_M = (0.2, 50.0)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.cue_network import (
     compress,
     find_vehicles,
@@ -78,6 +79,13 @@ def polar_contrast(planes: np.ndarray) -> float:
 
 
 class PolarCue:
+    traits = CueTraits(
+        simulated=True,
+        rates=CueRates(hit_rate=0.72, false_alarm_rate=0.0175, graded=True),
+        by_appearance=True,
+        mark_evidence=0.6,
+    )
+
     def __init__(self, settings: PolarSettings) -> None:
         self.settings = settings
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.cue_network import (
     BLOCK_PX,
     block_means,
@@ -60,6 +61,15 @@ def thermal_planes(picture: np.ndarray) -> np.ndarray:
 
 
 class ThermalCue:
+    # Only this cue was fitted to real frames and sees parked vehicles, so only its silence counts.
+    traits = CueTraits(
+        simulated=False,
+        rates=CueRates(hit_rate=0.74, false_alarm_rate=0.025, graded=True),
+        by_appearance=True,
+        mark_evidence=1.0,
+        silence_evidence=0.6,
+    )
+
     def __init__(self, settings: ThermalSettings) -> None:
         self.settings = settings
 

@@ -7,7 +7,7 @@ from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.runs.driver import Driver
+from polar_vehicle_detection.pipeline.driver import Driver
 
 # A camera that has hung must not hold up the exit.
 STOP_PATIENCE_S = 3.0

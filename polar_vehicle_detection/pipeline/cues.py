@@ -2,16 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_type_hints
+from typing import Any, Protocol, get_type_hints
 
+from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueTraits
 from polar_vehicle_detection.hypotheses.foreground import ForegroundCue
 from polar_vehicle_detection.hypotheses.motion import MotionCue
 from polar_vehicle_detection.hypotheses.polar import PolarCue
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue
 from polar_vehicle_detection.settings import Settings
 
-if TYPE_CHECKING:
-    from polar_vehicle_detection.pipeline.rig import Rig
+
+class Platform(Protocol):
+    """What decides whether a cue can run, and on which camera. A `Rig` is one."""
+
+    @property
+    def platform(self) -> str: ...
+    @property
+    def primary(self) -> str: ...
+    def camera_of_kind(self, *kinds: str) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -19,7 +27,7 @@ class Cue:
     name: str
     stage: str  # the name of its node, and of its section in the rig file
     build: Any  # a class that takes that section as `settings`, and has `process`
-    camera: Callable[["Rig"], str | None]  # the one that it reads; None if the rig cannot run it
+    camera: Callable[[Platform], str | None]  # the one that it reads; None if the rig cannot run it
     takes: tuple[str, ...] = ()  # which of `camera` and `odometry` its `process` takes
     reads_stokes: bool = False
     is_slow: bool = False  # it can take longer than a fast camera's frame
@@ -28,16 +36,20 @@ class Cue:
     def settings(self) -> type[Settings]:
         return get_type_hints(self.build.__init__)["settings"]
 
+    @property
+    def traits(self) -> CueTraits:
+        return getattr(self.build, "traits", UNDECLARED)
 
-def polar_camera(rig: "Rig") -> str | None:
+
+def polar_camera(rig: Platform) -> str | None:
     return rig.camera_of_kind("polarimeter")
 
 
-def thermal_camera(rig: "Rig") -> str | None:
+def thermal_camera(rig: Platform) -> str | None:
     return rig.camera_of_kind("thermal", "polarimeter")
 
 
-def motion_camera(rig: "Rig") -> str | None:
+def motion_camera(rig: Platform) -> str | None:
     visible = rig.camera_of_kind("visible")
     if rig.platform == "moving":
         return visible or rig.primary
@@ -45,7 +57,7 @@ def motion_camera(rig: "Rig") -> str | None:
     return None if visible == rig.primary else visible
 
 
-def foreground_camera(rig: "Rig") -> str | None:
+def foreground_camera(rig: Platform) -> str | None:
     return rig.primary if rig.platform == "static" else None
 
 
@@ -62,3 +74,7 @@ CUES = (
     ),
     Cue("foreground", "foreground", ForegroundCue, foreground_camera),
 )
+
+
+def cue_traits() -> dict[str, CueTraits]:
+    return {cue.name: cue.traits for cue in CUES}

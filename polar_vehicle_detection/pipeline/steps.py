@@ -18,7 +18,7 @@ from polar_vehicle_detection.hypotheses.fusion.stage import Fusion
 from polar_vehicle_detection.hypotheses.regions import without
 from polar_vehicle_detection.io.calibration.registration import read_registration
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.cues import Cue
+from polar_vehicle_detection.pipeline.cues import Cue, cue_traits
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import (
@@ -131,7 +131,7 @@ class FusionStep:
     def __init__(self, rig: Rig, cue_cameras: Mapping[str, str]) -> None:
         self._rig, self._cue_cameras = rig, cue_cameras
         self._views = {name: View(rig, name) for name in rig.cameras}
-        self._stage = Fusion(rig.fusion)
+        self._stage = Fusion(rig.fusion, cue_traits())
         self._registration = lru_cache(len(rig.cameras))(self._register)
 
     def __call__(self, frame: Frame, companions: Companions) -> Outputs:
@@ -162,7 +162,9 @@ class FusionStep:
 
 class RecognitionStep:
     def __init__(self, rig: Rig) -> None:
-        self._stage = Recognition(rig.recognition, rig.cameras[rig.primary].kind == "polarimeter")
+        self._stage = Recognition(
+            rig.recognition, cue_traits(), rig.cameras[rig.primary].kind == "polarimeter"
+        )
         self._view, self._stokes_topic = View(rig, rig.primary), topics.stokes(rig.primary)
 
     def __call__(self, frame: Frame, companions: Companions) -> Outputs:

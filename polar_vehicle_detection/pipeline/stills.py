@@ -4,20 +4,19 @@ from dataclasses import replace
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import CUES
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.intake import FrameCheck, Intake
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import Detections, Frame
-
-# The cues that can judge one frame alone.
-STILL_CUES = ("polar", "thermal")
 
 
 class StillRecognition:
     """The stages of the rig's primary camera, up to recognition."""
 
     def __init__(self, rig: Rig) -> None:
-        cues = tuple(cue for cue in STILL_CUES if rig.cues is None or cue in rig.cues)
+        still = [cue.name for cue in CUES if cue.traits.by_appearance]
+        cues = tuple(cue for cue in still if rig.cues is None or cue in rig.cues)
         camera = rig.cameras[rig.primary]
         self._rig = rig.model_copy(update={"cameras": {rig.primary: camera}, "cues": cues})
         self._stages = [s for s in stages(self._rig) if s.name not in ("tracker", "display")]

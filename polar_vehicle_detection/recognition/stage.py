@@ -1,6 +1,6 @@
 """The recognition stage: find vehicles, weigh them against the fused cues, and type them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueTraits
 from polar_vehicle_detection.recognition import weighing
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
@@ -45,8 +46,13 @@ MIN_TYPED_SCORE, MAX_TYPED_BOXES = 0.3, 32
 class Recognition:
     """Judges each frame on its own. `polarimeter` says whether the primary camera is one."""
 
-    def __init__(self, settings: RecognitionSettings, polarimeter: bool = False) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: RecognitionSettings,
+        traits: Mapping[str, CueTraits],
+        polarimeter: bool = False,
+    ) -> None:
+        self._settings, self._traits = settings, traits
         if settings.method == "detector":
             self._detector = Detector(
                 settings.detector_model, settings.providers, settings.working_pixels
@@ -73,7 +79,8 @@ class Recognition:
         if fused is None:
             fused = Hypothesis.blind(frame.stamp_ns, "fused", frame.size, "no cue")
         planes = Planes(frame.pixels) if stokes is None else Planes.from_stokes(stokes)
-        found = None if frame.fault else self._find(planes, fused)
+        traits = [self._traits.get(cue, UNDECLARED) for cue in fused.live_cues]
+        found = None if frame.fault else self._find(planes, fused, traits)
         if found is None:
             nothing = np.empty((0, 4)), np.empty(0), np.empty((0, len(VEHICLE_TYPES)))
             return Detections(frame.stamp_ns, frame.size, *nothing, (), fused.live_cues, True)
@@ -83,7 +90,7 @@ class Recognition:
         boxes, scores = found.boxes[order], found.scores[order]
         marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only[order]]
         if self._settings.min_score <= FOREGROUND_SCORE:
-            moving = _unconfirmed_foreground(fused, boxes)
+            moving = _unconfirmed_foreground(fused, traits, boxes)
             boxes = np.vstack([boxes, moving])
             scores = np.append(scores, np.full(len(moving), FOREGROUND_SCORE))
             marks += [(FOREGROUND_ONLY,)] * len(moving)
@@ -97,7 +104,7 @@ class Recognition:
         types = self._types(planes, boxes, scores)
         return Detections(frame.stamp_ns, frame.size, boxes, scores, types, cues, fused.live_cues)
 
-    def _find(self, planes: Planes, fused: Hypothesis) -> Found | None:
+    def _find(self, planes: Planes, fused: Hypothesis, traits: Sequence[CueTraits]) -> Found | None:
         """Return None if the method cannot judge this frame."""
         method = self._settings.method
         # Where Q and U show nothing, a polarimeter is no more than a thermal camera.
@@ -105,7 +112,8 @@ class Recognition:
         model = chosen if _can_see(chosen, planes) else None
         if method == "detector":
             weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
-            return weighing.weigh(*self._detector.detect(planes.i, weakest), fused, model, planes)
+            boxes, scores = self._detector.detect(planes.i, weakest)
+            return weighing.weigh(boxes, scores, fused, traits, model, planes)
         if method != "sliding" and not fused.alive:
             return None
         if method == "regions":
@@ -150,11 +158,14 @@ def _can_see(model: WindowClassifier, planes: Planes) -> bool:
     return planes.q is not None or not model.needs_polarisation
 
 
-def _unconfirmed_foreground(fused: Hypothesis, boxes: np.ndarray) -> np.ndarray:
+def _unconfirmed_foreground(
+    fused: Hypothesis, traits: Sequence[CueTraits], boxes: np.ndarray
+) -> np.ndarray:
     """Return the foreground's regions that no box covers. They keep a track, but start none."""
-    if "foreground" not in fused.live_cues:
+    sustaining = [cue.sustains_tracks for cue in traits]
+    if not any(sustaining):
         return np.empty((0, 4))
-    shares = marked_shares(fused, fused.regions)[:, fused.live_cues.index("foreground")]
+    shares = marked_shares(fused, fused.regions)[:, sustaining].max(axis=1)
     regions = fused.regions[shares >= SUPPORT_SHARE]
     shared = intersections(regions, boxes).max(axis=1, initial=0)
     return regions[shared < CONFIRMED_SHARE * areas(regions)]

@@ -4,12 +4,18 @@ log odds = the detector's + the cues' evidence + the window's. What was learnt o
 is summed apart and is never negative, so it cannot weaken or remove what the rest has found.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
+<<<<<<< Updated upstream
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
+=======
+from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
+from polar_vehicle_detection.hypotheses.cue import CueTraits
+>>>>>>> Stashed changes
 from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.recognition.windows.views import under
@@ -19,12 +25,8 @@ from polar_vehicle_detection.stamped import Hypothesis
 WEAKEST_SCORE, UNSEEN_SCORE = 0.05, 0.03
 # From this score a box stands without the simulator's word, and explains the candidates on it.
 CONFIDENT_SCORE = 0.4
-# The evidence of a cue that marks `FULL_SHARE` of a box or more.
-CUE_EVIDENCE = {"thermal": 1.0, "polar": 0.6}
-OTHER_CUE_EVIDENCE, FULL_SHARE = 0.5, 0.6
-SIMULATED_CUES = ("polar",)
-# Only this cue was fitted to real frames and sees parked vehicles, so only its silence counts.
-DOUBTING_CUE, DOUBT = "thermal", 0.6
+# A cue gives all of its evidence to a box of which it marks this share.
+FULL_SHARE = 0.6
 # What comes this far looks more like a vehicle than the background that a window model was
 # calibrated on, so its log odds are evidence only above this.
 NEUTRAL_LOG_ODDS, SIMULATED_NEUTRAL_LOG_ODDS = 2.0, 3.0
@@ -65,17 +67,21 @@ def weigh(
     boxes: np.ndarray,
     scores: np.ndarray,
     fused: Hypothesis,
+    traits: Sequence[CueTraits],
     model: WindowClassifier | None,
     planes: Planes,
 ) -> Found:
-    """Return the detector's boxes, which come best first, then the candidates that it missed."""
+    """Return the detector's boxes, which come best first, then the candidates that it missed.
+
+    `traits` are those of the live cues, in their order.
+    """
     detected = len(boxes)
     if model is not None:
         boxes = np.vstack(
             [boxes, _candidates(boxes[scores >= CONFIDENT_SCORE], fused, model, planes)]
         )
     priors = np.append(scores, np.full(len(boxes) - detected, UNSEEN_SCORE))
-    real, simulated = _cue_evidence(fused, boxes)
+    real, simulated = _cue_evidence(fused, traits, boxes)
     real += _log_odds(priors)
 
     window = np.zeros(len(boxes))
@@ -106,13 +112,15 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logit(np.clip(probabilities, 1e-4, 1 - 1e-4))
 
 
-def _cue_evidence(fused: Hypothesis, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cue_evidence(
+    fused: Hypothesis, traits: Sequence[CueTraits], boxes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the evidence of the other cues, and that of those fitted on the simulator."""
-    weights = [CUE_EVIDENCE.get(cue, OTHER_CUE_EVIDENCE) for cue in fused.live_cues]
+    weights = [cue.mark_evidence for cue in traits]
     evidence = np.minimum(marked_shares(fused, boxes) / FULL_SHARE, 1) * weights
-    simulated = np.array([cue in SIMULATED_CUES for cue in fused.live_cues], bool)
-    doubt = DOUBT * (DOUBTING_CUE in fused.live_cues)
-    return evidence[:, ~simulated].sum(axis=1) - doubt, evidence[:, simulated].sum(axis=1)
+    simulated = np.array([cue.simulated for cue in traits], bool)
+    silence = sum(cue.silence_evidence for cue in traits if not cue.simulated)
+    return evidence[:, ~simulated].sum(axis=1) - silence, evidence[:, simulated].sum(axis=1)
 
 
 def _candidates(

@@ -7,6 +7,7 @@ from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.registration.homography import register
 from polar_vehicle_detection.hypotheses.fusion.stage import Fusion, FusionSettings
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
+from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.stamped import NS_PER_S, Hypothesis
 
 SIZE, NOW = (160, 120), 100 * NS_PER_S
@@ -26,7 +27,7 @@ def blind(name):
 
 
 def fuse(*cues, **settings):
-    return Fusion(FusionSettings(**settings)).process(NOW, SIZE, cues)
+    return Fusion(FusionSettings(**settings), cue_traits()).process(NOW, SIZE, cues)
 
 
 def marks(fused):

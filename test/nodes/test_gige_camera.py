@@ -13,8 +13,8 @@ import pytest
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.cameras.aravis import aravis
 from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
-from polar_vehicle_detection.runs.driver import Driver
 
 CAMERA = "arv-fake-gv-camera-0.8"
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && "$@"', "sh"]

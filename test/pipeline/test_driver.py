@@ -10,9 +10,9 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
-from polar_vehicle_detection.runs.driver import Driver
 
 SENSOR = np.arange(10 * 12, dtype=np.uint16).reshape(10, 12) * 500
 
@@ -53,7 +53,7 @@ class Capture:
 @pytest.fixture
 def device(tmp_path, monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", Capture)
-    monkeypatch.setattr("polar_vehicle_detection.runs.driver.RETRY_S", 0)
+    monkeypatch.setattr("polar_vehicle_detection.pipeline.driver.RETRY_S", 0)
     (tmp_path / "video0").touch()
     return str(tmp_path / "video0")
 

@@ -8,6 +8,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stills import StillRecognition
@@ -35,7 +36,7 @@ def street():
 
 
 def stage(polarimeter=False, **settings):
-    return Recognition(RecognitionSettings(**settings), polarimeter)
+    return Recognition(RecognitionSettings(**settings), cue_traits(), polarimeter)
 
 
 def foreground(size, regions):

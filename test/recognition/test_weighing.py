@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.recognition.weighing import weigh
 from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.stamped import Hypothesis
@@ -38,7 +39,8 @@ def fused(regions=(), **marks):
 
 
 def run(boxes, scores, cues, model=None):
-    return weigh(np.reshape(boxes, (-1, 4)), np.array(scores, float), cues, model, PLANES)
+    traits = [cue_traits()[cue] for cue in cues.live_cues]
+    return weigh(np.reshape(boxes, (-1, 4)), np.array(scores, float), cues, traits, model, PLANES)
 
 
 def test_without_cues_the_detector_stands():

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.regions import MAX_REGIONS
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis
@@ -57,6 +58,12 @@ def _warm_up() -> None:
 
 class ForegroundCue:
     """Takes grey frames of any depth from a camera that does not move."""
+
+    traits = CueTraits(
+        simulated=False,
+        rates=CueRates(hit_rate=0.55, false_alarm_rate=0.06, moving_only=True, independence=0.3),
+        sustains_tracks=True,
+    )
 
     def __init__(self, settings: ForegroundSettings) -> None:
         self._settings = settings

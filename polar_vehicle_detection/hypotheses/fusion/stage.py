@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal
@@ -12,13 +12,9 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.registration.homography import Registration, Size
+from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.fusion.candidates import AREA_SCORE, merge_candidates
-from polar_vehicle_detection.hypotheses.fusion.evidence import (
-    MARK_EVIDENCE,
-    MEASURED_RATES,
-    CueRates,
-    evidence_table,
-)
+from polar_vehicle_detection.hypotheses.fusion.evidence import MARK_EVIDENCE, evidence_table
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence, to_confidence
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
@@ -26,7 +22,6 @@ from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
 CUE = "fused"
 GRID_WIDTH = 160
 SUPPORT_BITS = 8
-APPEARANCE_CUES = ("thermal", "polar")
 LONE_SHARE = 0.8
 
 
@@ -62,9 +57,13 @@ class _Opinion:
 
 
 class Fusion:
-    def __init__(self, settings: FusionSettings) -> None:
+    """`traits` are by cue name."""
+
+    def __init__(self, settings: FusionSettings, traits: Mapping[str, CueTraits]) -> None:
         self.settings = settings
-        self._rates = defaultdict(CueRates, MEASURED_RATES | settings.rates)
+        declared = {cue: each.rates for cue, each in traits.items()}
+        self._rates = defaultdict(CueRates, declared | settings.rates)
+        self._by_appearance = {cue for cue, each in traits.items() if each.by_appearance}
 
     def process(
         self,
@@ -145,7 +144,7 @@ class Fusion:
         is averaged, and beside them another cue gives only its independent share.
         """
         weights = [opinion.seen * np.float32(opinion.weight) for opinion in opinions]
-        looks = [opinion.hypothesis.cue in APPEARANCE_CUES for opinion in opinions]
+        looks = [opinion.hypothesis.cue in self._by_appearance for opinion in opinions]
         appearance = sum(compress(weights, looks), np.zeros_like(weights[0]))
         judged = np.minimum(appearance, 1)
         total, bar = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.motion.thesis import SecondaryMotion
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.settings import Settings
@@ -63,6 +64,11 @@ def _warm_up() -> None:
 
 class MotionCue:
     """Takes visible, near-infrared or thermal frames. Calibration and odometry are optional."""
+
+    traits = CueTraits(
+        simulated=False,
+        rates=CueRates(hit_rate=0.32, false_alarm_rate=0.019, moving_only=True, independence=0.2),
+    )
 
     def __init__(self, settings: MotionSettings) -> None:
         self._settings = settings

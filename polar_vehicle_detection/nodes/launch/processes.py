@@ -10,11 +10,11 @@ from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
-from polar_vehicle_detection.runs.driver import Driver
 from polar_vehicle_detection.runs.folder import check_replaceable
 
 ALL_STAGES = "pipeline"
