@@ -10,12 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-<<<<<<< Updated upstream
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
-=======
-from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
 from polar_vehicle_detection.hypotheses.cue import CueTraits
->>>>>>> Stashed changes
 from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.recognition.windows.views import under
