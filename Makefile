@@ -42,5 +42,5 @@ $(PEERS)/tracker $(PEERS)/detector: $(PEERS)/%: benchmarks/peers/%.txt | $(PEERS
 	-$(PEERS)/bin/pip install --quiet -r $< && touch $@
 
 bench: setup $(call needs,tracker,$(TRACKERS_PYTHON)) $(call needs,detector,$(DETR_PYTHON))
-	$(BIN)/python benchmarks/speed.py $(ROWS) --threads $(or $(THREADS),1) \
+	$(BIN)/python -m benchmarks.speed $(ROWS) --threads $(or $(THREADS),1) \
 		--trackers-python $(TRACKERS_PYTHON) --detr-python $(DETR_PYTHON)

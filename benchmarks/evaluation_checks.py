@@ -1,6 +1,6 @@
 """How often `pvd evaluate` refuses a KITTI drive's own labels, and those of other drives.
 
-python benchmarks/evaluation_checks.py DATA [train|test]
+python -m benchmarks.evaluation_checks DATA [train|test]
 """
 
 import sys

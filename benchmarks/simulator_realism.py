@@ -1,4 +1,4 @@
-"""Compare simulated thermal frames with real ones: python benchmarks/simulator_realism.py DATA OUT.
+"""Compare simulated thermal frames with real ones: python -m benchmarks.simulator_realism DATA OUT.
 
 Each measure ignores gain and offset. Vehicles are at least 20 px high in a frame 640 px wide. Each
 is paired with empty windows of its size on its rows, which say how hard it is to tell from clutter.

@@ -1,6 +1,6 @@
 """The `multiscale` method: a small filter pyramid that turns one cue's planes into vehicles.
 
-`benchmarks/cues_fit.py` fits the weights, and docs/cues.md says on what.
+`benchmarks/cues/fit.py` fits the weights, and docs/cues.md says on what.
 """
 
 from functools import cache

@@ -1,10 +1,6 @@
-from pathlib import Path
-
-
-def test_the_nodes_outlast_every_fault(peer, tmp_path, monkeypatch, capfd):
-    """How soon they recover, and their memory, are for the full run of benchmarks/soak.py."""
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    from soak import FAULTS, SCENE, soak
+def test_the_nodes_outlast_every_fault(peer, tmp_path, capfd):
+    """How soon they recover, and their memory, are for the full run of benchmarks/ros/soak.py."""
+    from benchmarks.ros.soak import FAULTS, SCENE, soak
 
     scene = SCENE.model_copy(update={"duration_s": 1.0})
     result = soak(scene, tmp_path, duration_s=0, seed=0, single_process=True, pause_s=0.7)

@@ -1,6 +1,4 @@
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.windows import plain
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS, visual_words
 from polar_vehicle_detection.recognition.descriptors.base import (
@@ -19,7 +18,6 @@ from polar_vehicle_detection.recognition.descriptors.resampling import resample
 from polar_vehicle_detection.recognition.windows.classifier import Planes
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 
-plain = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "windows_plain.py"))
 BOXES = np.array([[20.0, 20, 80, 80], [17.3, 22.1, 84, 77.7], [-6, 15, 86, 81]])
 
 
@@ -61,7 +59,7 @@ def made(method, planes, /, **settings):
 def test_equals_the_thesis_written_plainly(planes, method, settings, length, units):
     descriptor = made(method, planes, units=units, **settings)
     for box, ours in zip(BOXES, describe(descriptor, planes, BOXES), strict=True):
-        expected = plain["PLAIN"][method](plain["window_of"](planes, box, descriptor), descriptor)
+        expected = plain.PLAIN[method](plain.window_of(planes, box, descriptor), descriptor)
         assert len(ours) == length
         assert np.linalg.norm(ours - expected) < 0.02 * np.linalg.norm(expected)
 
