@@ -1,4 +1,4 @@
-"""The manual's links, commands, Python examples and rig snippets."""
+"""The links, commands, Python examples and rig snippets of the manual, and of earlier releases."""
 
 import re
 import shlex
@@ -31,13 +31,13 @@ ONLY_PARSED = re.compile(
 
 
 def blocks(language):
-    return [
-        pytest.param(text, id=f"{page.stem}-{number}")
-        for page in PAGES
+    found = {}
+    for page in [*PAGES, *ROOT.glob("test/stored/*/manual.md")]:
         for number, text in enumerate(
             re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
-        )
-    ]
+        ):
+            found.setdefault(text, pytest.param(text, id=f"{page.stem}-{number}"))
+    return list(found.values())
 
 
 def example(name):

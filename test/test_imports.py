@@ -1,6 +1,8 @@
 """Imports point one way."""
 
+import ast
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -38,3 +40,20 @@ def test_a_folder_imports_no_later_layer(folder):
 def test_only_the_nodes_import_ros():
     ros = r"(rclpy|cv_bridge|launch|launch_ros|\w+_msgs|rcl_interfaces)\b"
     assert [folder for folder in FOLDERS if imported(folder, ros)] == ["nodes"]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions count too. The front door loads its names only when asked."""
+    paths = {}
+    for path in set(MODELS.parent.rglob("*.py")) - {MODELS.parent / "__init__.py"}:
+        parts = path.relative_to(MODELS.parents[1]).with_suffix("").parts
+        paths[".".join(parts).removesuffix(".__init__")] = path
+    imports = {module: [] for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                names = [f"{node.module}.{alias.name}" for alias in node.names]
+                imports[module] += [name if name in paths else node.module for name in names]
+            elif isinstance(node, ast.Import):
+                imports[module] += [alias.name for alias in node.names]
+    assert set(TopologicalSorter(imports).static_order()) > set(paths)  # or a CycleError

@@ -1,15 +1,11 @@
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.frames.sources import open_frames
-from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cues import cue_traits
-from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stills import StillRecognition
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
@@ -146,13 +142,3 @@ def test_a_wrong_or_corrupt_model_is_named(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             stage(method="candidates", **settings)
-
-
-def test_people_who_lie_or_stand_give_no_track(data):
-    """Between these two parts they crawl, which still fools the detector."""
-    clip = list(islice(open_frames(data / "thermal-clips/people-only.mp4"), 0, None, 6))
-    frames = clip[:10] + clip[-10:]
-    rig = Rig(platform="static", cameras={"lwir": {"kind": "thermal"}})
-    results = list(run_offline(rig, ((topics.raw("lwir"), frame) for frame in frames)))
-    assert len(results) == 20
-    assert not any(tracks.tracks or tracks.blind for _, tracks in results)

@@ -1,0 +1,3 @@
+cameras: {lwir: {kind: thermal}}
+cues: []
+recognition: {detector_model: detector.onnx}

@@ -1,0 +1,28 @@
+"""Floors for the whole system, with default settings, on real frames that no model has learnt."""
+
+import pytest
+import yaml
+
+from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.recording import Recording
+from polar_vehicle_detection.pipeline.rig import Rig
+
+# Each is about 0.01 under its figure in docs/recognition.md.
+AP50_FLOORS = {"thermal-msrs": 0.785, "thermal-m3fd": 0.60}
+
+
+@pytest.mark.parametrize("name", AP50_FLOORS)
+def test_average_precision_keeps_its_floor(name, data, run_pvd, tmp_path):
+    found, scores = tmp_path / "found.csv", tmp_path / "scores"
+    assert run_pvd("detect", data / name / "test", "--min-score", 0.05, "--out", found)[0] == 0
+    run_pvd("evaluate", "detections", found, data / name / "test.json", "--out", scores)
+    assert yaml.safe_load((scores / "scores.json").read_text())["ap"] >= AP50_FLOORS[name]
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="people who crawl look like cars")
+def test_people_give_no_vehicle_track(data):
+    rig = Rig(platform="static", cameras={"lwir": {"kind": "thermal"}})
+    results = run_offline(rig, Recording([str(data / "thermal-clips/people-only.mp4")], rig))
+    for frame, (_, result) in enumerate(results):
+        assert not (result.tracks or result.blind), f"frame {frame}"
+    assert frame == 954
