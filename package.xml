@@ -51,10 +51,10 @@
   <exec_depend>python3-pydantic</exec_depend>
   <exec_depend>python3-pymap3d</exec_depend>
   <exec_depend>python3-rosbags-pip</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-sklearn</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
-  <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>aravis</test_depend>
@@ -63,6 +63,7 @@
   <test_depend>python3-matplotlib</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>python3-tabulate</test_depend>
+  <test_depend>python3-yaml</test_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
 

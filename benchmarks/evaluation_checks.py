@@ -8,15 +8,15 @@ from itertools import product
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.evaluation import fit
+from polar_vehicle_detection.evaluation import label_checks
 from polar_vehicle_detection.evaluation.matching import vehicles
 from polar_vehicle_detection.io.labels import read_labels
 
 
 def refused(truth, results):
     try:
-        fit.check_span(truth, results, None)
-        fit.check_agreement(truth, results, sequence=True)
+        label_checks.check_span(truth, results, None)
+        label_checks.check_agreement(truth, results, sequence=True)
     except InputError:
         return True
     return False

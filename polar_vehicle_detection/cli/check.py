@@ -28,4 +28,4 @@ def command(rig: Path, inputs: tuple[str, ...], frames: int) -> None:
         click.echo(f"{click.style(f'{level:7}', fg=COLOURS[level])} {subject}: {text}")
         errors += level == "error"
     if errors:
-        raise InputError(f"the check found {errors} error{'s' * (errors > 1)}")
+        raise InputError(f"the check found {errors} {'error' if errors == 1 else 'errors'}")

@@ -29,7 +29,7 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     from polar_vehicle_detection.simulation.recording import write_recording
     from polar_vehicle_detection.simulation.suites import DEMO
 
-    unused = (Path("out", "demo" + f"-{number}" * (number > 1)) for number in count(1))
+    unused = (Path("out", f"demo-{number}" if number > 1 else "demo") for number in count(1))
     out = claim_output(out or next(path for path in unused if not path.exists()), overwrite)
     drive = out / "simulated-drive"
     shutil.rmtree(drive, ignore_errors=True)
@@ -38,7 +38,7 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     rig = drive / "rig.yaml"
 
     sources = (str(drive / "bag"),)
-    if reason := "--no-ros is given" * no_ros or why_no_ros():
+    if reason := "--no-ros is given" if no_ros else why_no_ros():
         click.echo(f"Running the stages without ROS, as {reason}.")
         run_recording(sources, load_rig(rig), out)
     else:

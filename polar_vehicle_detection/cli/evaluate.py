@@ -13,6 +13,7 @@ from polar_vehicle_detection.cli.options import (
     EXISTING_FILE,
     NEW_FOLDER,
     overwrite_option,
+    stacked,
 )
 from polar_vehicle_detection.io.outputs import claim_output
 
@@ -33,20 +34,11 @@ PLOTS = (
 )
 
 
-def options(*decorators: Callable[..., Any]) -> Callable[..., Any]:
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
-output_options = options(
+output_options = stacked(
     click.option("--out", type=NEW_FOLDER, help="A folder for scores.json and the plots."),
     overwrite_option,
 )
-selection_options = options(
+selection_options = stacked(
     click.option(
         "--first-frame", type=int, default=0, help="The truth's number for the results' frame 0."
     ),
@@ -64,7 +56,7 @@ selection_options = options(
         help="Another class that counts as a vehicle. May be repeated.",
     ),
 )
-box_options = options(
+box_options = stacked(
     click.argument(
         "files", nargs=-1, required=True, type=EXISTING_FILE, metavar="RESULTS TRUTH..."
     ),
@@ -106,7 +98,7 @@ def detections(
     """Average precision, F and types. Further pairs of files are pooled."""
     from polar_vehicle_detection.evaluation.reports import detections_report
 
-    _give(lambda: detections_report(_sets(files, selection), iou, min_height_px), out, overwrite)
+    _publish(lambda: detections_report(_sets(files, selection), iou, min_height_px), out, overwrite)
 
 
 @command.command()
@@ -160,7 +152,7 @@ def tracks(
             add_scores(page, _rounded(found.scores, 4), ", ".join(f.name for f in files[1::2]))
         return found
 
-    _give(report, out, overwrite)
+    _publish(report, out, overwrite)
 
 
 @command.command()
@@ -173,7 +165,7 @@ def pixels(masks: Path, truth: Path, out: Path | None, overwrite: bool, **select
     from polar_vehicle_detection.evaluation.reports import pixels_report
     from polar_vehicle_detection.evaluation.sets import Selection
 
-    _give(lambda: pixels_report(masks, truth, Selection(**selection)), out, overwrite)
+    _publish(lambda: pixels_report(masks, truth, Selection(**selection)), out, overwrite)
 
 
 @command.command()
@@ -183,7 +175,7 @@ def windows(table: Path, out: Path | None, overwrite: bool) -> None:
     """ROC of a window classifier, from a table with the columns truth (1 or 0) and score."""
     from polar_vehicle_detection.evaluation.reports import windows_report
 
-    _give(lambda: windows_report(table), out, overwrite)
+    _publish(lambda: windows_report(table), out, overwrite)
 
 
 @command.command()
@@ -193,7 +185,7 @@ def types(table: Path, out: Path | None, overwrite: bool) -> None:
     """Confusion matrix, from a table with the columns truth and type."""
     from polar_vehicle_detection.evaluation.reports import types_report
 
-    _give(lambda: types_report(table), out, overwrite)
+    _publish(lambda: types_report(table), out, overwrite)
 
 
 def _sets(files: tuple[Path, ...], selection: dict[str, Any]) -> list["ScoredSet"]:
@@ -205,16 +197,14 @@ def _sets(files: tuple[Path, ...], selection: dict[str, Any]) -> list["ScoredSet
     return [load_set(results, truth, Selection(**selection)) for results, truth in pairs]
 
 
-def _give(measure: Callable[[], "Report"], out: Path | None, overwrite: bool) -> None:
+def _publish(measure: Callable[[], "Report"], out: Path | None, overwrite: bool) -> None:
     """Print the scores as YAML, and with `out` save them and the plots."""
-    import yaml
+    from polar_vehicle_detection.io.yaml_file import yaml_text
 
     if out:
         claim_output(out, overwrite)
     report = measure()
-    click.echo(
-        yaml.safe_dump(_rounded(report.scores, 4), sort_keys=False, allow_unicode=True), nl=False
-    )
+    click.echo(yaml_text(_rounded(report.scores, 4), compact=False), nl=False)
     if out:
         out.mkdir(exist_ok=True)
         scores = {"version": SCORES_VERSION, **_rounded(report.scores, 8)}

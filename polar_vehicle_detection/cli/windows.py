@@ -12,7 +12,7 @@ from polar_vehicle_detection.cli.options import (
     NEW_FOLDER,
     overwrite_option,
 )
-from polar_vehicle_detection.cli.window_options import (
+from polar_vehicle_detection.cli.options.windows import (
     SOURCES_HELP,
     make_descriptor,
     open_sources,
@@ -23,7 +23,7 @@ from polar_vehicle_detection.cli.window_options import (
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
 
-PLOTTED_WINDOWS = 2000
+PLOTTED_WINDOWS = 2000  # more points only hide one another
 
 
 @click.group()

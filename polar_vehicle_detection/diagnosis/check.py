@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from polar_vehicle_detection.diagnosis.draft import clock_offsets_s
-from polar_vehicle_detection.diagnosis.symptoms import Doubts
+from polar_vehicle_detection.diagnosis.symptoms import SymptomWatch
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Mount
 from polar_vehicle_detection.pipeline import topics
@@ -25,11 +25,12 @@ from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
+# Outside these ranges, a value is more likely to be in the wrong unit or axis than real.
 HEIGHTS_M = (0.2, 50.0)
 MAX_ROLL_DEG, MAX_UPWARDS_DEG = 30.0, 30.0
 FIELDS_OF_VIEW_DEG = (2.0, 150.0)
-GAP_INTERVALS = 1.8
-LOOKS = 5
+GAP_INTERVALS = 1.8  # one lost frame doubles an interval, less the stamps' jitter
+INSPECTED_FRAMES = 5  # a majority of these outvotes a freak frame
 
 
 class Finding(NamedTuple):
@@ -156,12 +157,12 @@ def _camera(rig: Rig, name: str, sample: list[Message]) -> Iterator[Finding]:
     last = good[-1][0]
     yield Finding("ok", name, "{}x{} {} frames".format(*last.size, last.pixels.dtype))
     yield from _timing(name, sent)
-    doubts = Doubts(settings)
-    chosen = good[:: max(len(good) // LOOKS, 1)]
-    looks = Counter(doubts.look(one.pixels, raw.pixels) for one, raw in chosen)
-    if doubt := looks.most_common(1)[0][0]:
-        yield Finding("error", name, doubt)
-    elif doubts.road_fits:
+    symptoms = SymptomWatch(settings)
+    chosen = good[:: max(len(good) // INSPECTED_FRAMES, 1)]
+    found = Counter(symptoms.inspect(one.pixels, raw.pixels) for one, raw in chosen)
+    if symptom := found.most_common(1)[0][0]:
+        yield Finding("error", name, symptom)
+    elif symptoms.road_fits:
         yield Finding("ok", name, "the road's polarisation fits the layout")
     yield from _lens(rig, name, next(reversed(items[topics.camera_info(name)]), None), last.size)
 

@@ -23,7 +23,7 @@ from polar_vehicle_detection.stamped import NS_PER_S, Frame
 CAMERA_NAMES = {"polarimeter": "lwir", "thermal": "thermal", "visible": "visible"}
 THERMAL_WORDS = re.compile(r"therm|lwir|boson|lepton|tau2|(?<![a-z])ir(?![a-z])", re.IGNORECASE)
 NOT_CAMERAS = re.compile(r"depth|disparity|mask|overlay|debug", re.IGNORECASE)
-FIRST_ITEMS = 200
+FIRST_ITEMS = 200  # a few seconds of a bag, which show its clocks
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def draft_rig(path: Path, layout: tuple[int, ...] | None) -> str:
     ]
     for key, kind in (("odometry_topic", ODOMETRY), ("fix_topic", FIX)):
         for number, topic in enumerate(_held(bag, kind)):
-            lines.append(f"{'# ' * bool(number)}{key}: {json.dumps(topic)}")
+            lines.append(f"{'# ' if number else ''}{key}: {json.dumps(topic)}")
     return "\n".join(lines) + "\n"
 
 

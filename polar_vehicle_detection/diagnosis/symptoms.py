@@ -11,9 +11,11 @@ from polar_vehicle_detection.polarimetry import inspection
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
-LOOKS_TO_AGREE = 3
-LOOK_INTERVAL_NS = 2 * NS_PER_S
+INSPECTIONS_TO_AGREE = 3  # so that one freak frame raises no warning
+INSPECTION_INTERVAL_NS = 2 * NS_PER_S  # an inspection takes too long for every frame
+# A codec's tint is weaker than this, and a logo is smaller.
 MIN_CHROMA, MIN_COLOURED_SHARE = 0.1, 0.4
+# Within these angles of the mount, the bottom of the picture is level road seen at a slant.
 MAX_ROLL_DEG, PITCHES_DEG = 10.0, (-5.0, 45.0)
 # A wrong layout turns the road's angle by 45 or 90 degrees.
 ROAD_TOLERANCE_DEG = 22.5
@@ -35,8 +37,8 @@ ROAD = (
 )
 
 
-class Doubts:
-    """Looks at one camera's first frames, and then now and again. Several looks must agree."""
+class SymptomWatch:
+    """Inspects one camera's first frames, and then one now and again. Several must agree."""
 
     def __init__(self, camera: CameraSettings) -> None:
         self._camera = camera
@@ -44,24 +46,24 @@ class Doubts:
         self._layout = load_polarimeter(camera)[0] if self._is_mosaic else None
         # Only a mount says that the bottom of the picture is road.
         roll_deg, pitch_deg, _ = camera.mount.rpy_deg if camera.mount else (90, 0, 0)
-        self._asks_road = abs(roll_deg) < MAX_ROLL_DEG and (
+        self._sees_road = abs(roll_deg) < MAX_ROLL_DEG and (
             PITCHES_DEG[0] < pitch_deg < PITCHES_DEG[1]
         )
-        self._looks: deque[str] = deque(maxlen=LOOKS_TO_AGREE)
-        self._looked_ns = 0
-        self.doubt = ""
+        self._latest: deque[str] = deque(maxlen=INSPECTIONS_TO_AGREE)
+        self._inspected_ns = 0
+        self.symptom = ""
         self.road_fits = False
 
     def watch(self, frame: Frame, as_sent: np.ndarray) -> None:
         """`frame` is the admitted one, which has lost its colour."""
-        is_due = abs(frame.stamp_ns - self._looked_ns) >= LOOK_INTERVAL_NS
-        if is_due or len(self._looks) < LOOKS_TO_AGREE:
-            self._looked_ns = frame.stamp_ns
-            self._looks.append(self.look(frame.pixels, as_sent))
-            if self._looks.count(self._looks[0]) == LOOKS_TO_AGREE:
-                self.doubt = self._looks[0]
+        is_due = abs(frame.stamp_ns - self._inspected_ns) >= INSPECTION_INTERVAL_NS
+        if is_due or len(self._latest) < INSPECTIONS_TO_AGREE:
+            self._inspected_ns = frame.stamp_ns
+            self._latest.append(self.inspect(frame.pixels, as_sent))
+            if self._latest.count(self._latest[0]) == INSPECTIONS_TO_AGREE:
+                self.symptom = self._latest[0]
 
-    def look(self, pixels: np.ndarray, as_sent: np.ndarray) -> str:
+    def inspect(self, pixels: np.ndarray, as_sent: np.ndarray) -> str:
         if (self._is_mosaic or self._camera.kind == "thermal") and _is_coloured(as_sent):
             return COLOURED if self._is_mosaic else PALETTE
         if self._layout is None or min(pixels.shape) < inspection.MIN_SIDE_PX:
@@ -75,7 +77,7 @@ class Doubts:
         carriers = inspection.Carriers(pixels)
         if carriers.contradict(self._layout):
             return MISPAIRED + self._advice(pixels)
-        if self._asks_road and (angle_deg := carriers.road_angle_deg(self._layout)) is not None:
+        if self._sees_road and (angle_deg := carriers.road_angle_deg(self._layout)) is not None:
             self.road_fits = _is_upright(angle_deg)
             return "" if self.road_fits else ROAD + self._advice(pixels)
         return ""
@@ -83,7 +85,7 @@ class Doubts:
     def _advice(self, pixels: np.ndarray) -> str:
         # These would be layouts of the frames, not of the sensor, if the driver turns them.
         is_turned = self._camera.framing != Framing()
-        fitting = layouts_that_fit(pixels) if self._asks_road and not is_turned else ""
+        fitting = layouts_that_fit(pixels) if self._sees_road and not is_turned else ""
         return fitting and f"; the road fits {fitting}"
 
 
@@ -102,7 +104,6 @@ def _is_upright(angle_deg: float) -> bool:
 
 
 def _is_coloured(pixels: np.ndarray) -> bool:
-    """A coloured logo, or a codec's tint, is no palette."""
     if pixels.ndim < 3:
         return False
     sample = pixels[::8, ::8, :3].astype(np.float32)

@@ -7,9 +7,9 @@ import cv2
 import jinja2
 import numpy as np
 
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.display.style import track_colour
 from polar_vehicle_detection.display.summary import SEEING, Summary
-from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.stamped import Hypothesis
 
 CUE_WIDTH_PX = 320

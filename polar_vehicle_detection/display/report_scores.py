@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import whole_file
 
 SECTION = re.compile(r'(?<=<section id="scores">).*?(?=</section>)', re.DOTALL)
 # Each column's title, and its keys in the scores.

@@ -12,7 +12,7 @@ from pycocotools.cocoeval import COCOeval
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.tables.boxes import BoxTable
 
-MIN_HEIGHT_PX = 20.0
+MIN_HEIGHT_PX = 20.0  # public sets label lower vehicles only now and then
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,8 @@ class Confusion:
         return cls(true_names, names, counts[np.ix_(rows, columns)])
 
     def summary(self) -> dict[str, object]:
-        right = self.counts[
-            range(len(self.counts)), [*map(self.given_names.index, self.true_names)]
-        ]
+        columns = [self.given_names.index(name) for name in self.true_names]
+        right = self.counts[:, columns].diagonal()
         unknown = self.counts[:, np.array(self.given_names) == UNKNOWN_TYPE].sum()
         return {
             "accuracy": float(right.sum() / self.counts.sum()),

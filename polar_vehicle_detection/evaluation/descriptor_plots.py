@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import f_classif
 
+# With more than these, the grid's panels are too small to read.
 COMPONENTS = 4
 MAX_PAIRED_VALUES = 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.evaluation import fit
+from polar_vehicle_detection.evaluation import label_checks
 from polar_vehicle_detection.evaluation.matching import NO_ROWS
 from polar_vehicle_detection.evaluation.pixels import PixelCounts
 from polar_vehicle_detection.evaluation.sets import Selection, true_vehicles
@@ -59,10 +59,10 @@ def _read_true_mask(path: Path) -> np.ndarray:
 
 def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCounts:
     if missing := sorted(truth.keys() - results.keys()):
-        fit.refuse(
+        label_checks.refuse(
             f"{len(missing)} true masks, such as {truth[missing[0]].name}, have no result among "
             f"frames {min(results)} to {max(results)}; pass --first-frame if they do not count "
-            f"from 0, or {fit.SPAN_HINT}"
+            f"from 0, or {label_checks.SPAN_HINT}"
         )
     values: set[int] = set()
     for path in truth.values():
@@ -71,7 +71,7 @@ def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCou
     for frame, path in tqdm(truth.items(), "frames", disable=None):
         mask, confidence = _read_true_mask(path), _read_confidence(results[frame])
         if mask.shape != confidence.shape:
-            fit.refuse(
+            label_checks.refuse(
                 "{} is {}x{}, and {} is {}x{}".format(
                     path, *mask.shape[::-1], results[frame], *confidence.shape[::-1]
                 )
@@ -91,13 +91,13 @@ def _against_boxes(results: dict[int, Path], path: Path, selection: Selection) -
     if selection.span is None:
         first, last = truth.frames.min(), truth.frames.max()
         unlabelled = np.mean([not first <= frame <= last for frame in results])
-        if last > max(results) or unlabelled > fit.MAX_SHARE_UNREACHED:
-            fit.refuse(
+        if last > max(results) or unlabelled > label_checks.MAX_SHARE_UNREACHED:
+            label_checks.refuse(
                 f"they cover frames {first} to {last}, and the masks {min(results)} to "
-                f"{max(results)}; {fit.SPAN_HINT}"
+                f"{max(results)}; {label_checks.SPAN_HINT}"
             )
     size = _read_confidence(next(iter(results.values()))).shape[::-1]
-    fit.check_inside(truth.boxes, np.array(size), "true")
+    label_checks.check_inside(truth.boxes, np.array(size), "true")
     counts, rows = PixelCounts(), truth.rows_by_frame()
     for frame, mask in tqdm(results.items(), "frames", disable=None):
         true = truth[rows.get(frame, NO_ROWS)]

@@ -11,7 +11,7 @@ from polar_vehicle_detection.io.type_names import vehicle_type
 
 EPSILON = float(np.finfo(float).eps)
 NO_ROWS = np.empty(0, int)
-MAX_SHARE_IN_REGION = 0.5
+MAX_SHARE_IN_REGION = 0.5  # KITTI's rule for DontCare
 # KITTI ignores unmatched boxes up to and including 25 px high.
 KITTI_MIN_HEIGHT_PX = float(np.nextafter(25.0, np.inf))
 

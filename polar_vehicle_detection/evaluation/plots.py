@@ -12,7 +12,7 @@ from polar_vehicle_detection.evaluation.confusion import Confusion
 from polar_vehicle_detection.evaluation.position import PositionErrors, coverage
 from polar_vehicle_detection.evaluation.roc import Roc
 
-MIN_PLOTTED_FALSE_RATE = 1e-4
+MIN_PLOTTED_FALSE_RATE = 1e-4  # a log scale cannot show 0
 BAND_M = 10
 
 

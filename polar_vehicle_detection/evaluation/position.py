@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 
 DISTANCE_EDGES_M = (0, 10, 20, 30, 40, 60, 80, 120, np.inf)
 NEAR_ENOUGH_M = 5.0  # the paper's claim
-MIN_MOVING_MPS = 2.0
-VELOCITY_WINDOW_S = 0.25
+MIN_MOVING_MPS = 2.0  # labels of parked cars jitter by less
+VELOCITY_WINDOW_S = 0.25  # each way: five frames at 10 Hz, in which a vehicle's speed holds
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,11 @@ def _errors(
     x, y = (tracks.position_m - truth.position_m)[:, :2].T
     range_m = np.linalg.norm(tracks.position_m[:, :2] - camera_xy_m, axis=1) - distance_m
     velocity = np.linalg.norm(tracks.velocity_mps - truth.velocity_mps, axis=1)
-    unlike = np.isfinite(velocity) & ((truth.over_ground == 0) != (tracks.over_ground == 0))
-    if unlike.any():
+    incomparable = np.isfinite(velocity) & ((truth.over_ground == 0) != (tracks.over_ground == 0))
+    if incomparable.any():
         logger.warning(
             "%d velocities are not scored: one side's are over the ground, the other's relative",
-            unlike.sum(),
+            incomparable.sum(),
         )
     xx, xy, _, yy = tracks.covariance_m2.reshape(-1, 4).T
     tiny = 1e-24
@@ -126,7 +126,7 @@ def _errors(
         range_m,
         x,
         y,
-        np.where(unlike, np.nan, velocity),
+        np.where(incomparable, np.nan, velocity),
         np.where(truth.over_ground == 0, np.nan, np.linalg.norm(truth.velocity_mps, axis=1)),
         range_m**2 / np.maximum(tracks.range_sigma_m**2, tiny),
         np.where(
@@ -138,17 +138,17 @@ def _errors(
 
 
 def with_velocities(truth: BoxTable, time_s: np.ndarray, poses: Poses | None = None) -> BoxTable:
-    """Give truth the slope of each vehicle's positions over half a second.
+    """Give truth velocities, from a straight line fitted to each half second of positions.
 
     With `poses` it is over the ground, along the base frame's axes; without, it is relative.
     """
-    placed = np.tile(np.eye(4), (len(truth), 1, 1))
+    base_poses = np.tile(np.eye(4), (len(truth), 1, 1))
     for rows in truth.rows_by_frame().values() if poses else ():
         odometry = poses and poses.at(round(time_s[rows[0]] * NS_PER_S))
-        placed[rows] = odometry.pose if odometry else np.nan
+        base_poses[rows] = odometry.pose if odometry else np.nan
     base = np.c_[truth.position_m[:, :2], np.zeros(len(truth)), np.ones(len(truth))]
     base[:, 2] = np.nan_to_num(truth.position_m[:, 2])
-    points = np.einsum("nij,nj->ni", placed, base)[:, :3]
+    points = np.einsum("nij,nj->ni", base_poses, base)[:, :3]
     known = np.isfinite(points).all(axis=1) & (truth.ids >= 0)
     velocity = np.full((len(truth), 2), np.nan)
     for vehicle in np.unique(truth.ids[known]):
@@ -157,8 +157,8 @@ def with_velocities(truth: BoxTable, time_s: np.ndarray, poses: Poses | None = N
             near = rows[abs(time_s[rows] - time_s[row]) <= VELOCITY_WINDOW_S]
             elapsed_s = time_s[near] - time_s[row]
             if (elapsed_s := elapsed_s - elapsed_s.mean()).any():
-                slope = elapsed_s @ (points[near] - points[row]) / (elapsed_s @ elapsed_s)
-                velocity[row] = (placed[row, :3, :3].T @ slope)[:2]
+                fitted_mps = elapsed_s @ (points[near] - points[row]) / (elapsed_s @ elapsed_s)
+                velocity[row] = (base_poses[row, :3, :3].T @ fitted_mps)[:2]
     return replace(
         truth, velocity_mps=velocity, over_ground=np.full(len(truth), float(bool(poses)))
     )

@@ -64,7 +64,7 @@ def tracks_report(
     if poses and len(poses) != len(sets):
         raise InputError(f"give --poses once for each of the {len(sets)} sequences, or not at all")
     pairs = [
-        (_placed_truth(one, camera_xy_m, poses[number] if poses else None), one.results)
+        (_truth_in_base_frame(one, camera_xy_m, poses[number] if poses else None), one.results)
         for number, one in enumerate(sets)
     ]
     counted = [(kitti_cars(truth), tracks) for truth, tracks in pairs] if any(kitti) else pairs
@@ -124,7 +124,7 @@ def _add_types(report: Report, pairs: Sequence[tuple[BoxTable, BoxTable]], min_i
         report.figures["confusion"] = lambda: plots.confusion_plot(confusion)
 
 
-def _placed_truth(
+def _truth_in_base_frame(
     one: ScoredSet, camera_xy_m: tuple[float, float], poses: Poses | None
 ) -> BoxTable:
     """Return the truth in the base frame, with velocities wherever its positions allow."""

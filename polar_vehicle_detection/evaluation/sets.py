@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.evaluation import fit
+from polar_vehicle_detection.evaluation import label_checks
 from polar_vehicle_detection.evaluation.matching import vehicles
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.io.tables.boxes import BoxTable, Labels
@@ -49,11 +49,11 @@ def load_set(results_path: Path, truth_path: Path, selection: Selection) -> Scor
         else:
             truth, found = true_vehicles(labels, selection), results.table
             if selection.span is None:
-                fit.check_span(truth, found, _frame_count(results_path))
+                label_checks.check_span(truth, found, _frame_count(results_path))
             truth, found = (table[selection.covers(table.frames)] for table in (truth, found))
         found = _without_other_classes(results_path, found, selection)
         if not selection.trust_labels:
-            fit.check_agreement(truth, found, sequence=labels.format != "coco")
+            label_checks.check_agreement(truth, found, sequence=labels.format != "coco")
     except InputError as error:
         raise InputError(f"{truth_path} and {results_path}: {error}") from None
     return ScoredSet(truth, found, labels.format)
@@ -66,7 +66,9 @@ def true_vehicles(labels: Labels, selection: Selection, shift: bool = True) -> B
         raise InputError("the truth has no vehicles; name their class with --vehicle")
     truth = replace(truth, frames=truth.frames - selection.first_frame * shift)
     if truth.frames.min() < 0 and selection.span is None:
-        fit.refuse(f"they start before --first-frame {selection.first_frame}; {fit.SPAN_HINT}")
+        label_checks.refuse(
+            f"they start before --first-frame {selection.first_frame}; {label_checks.SPAN_HINT}"
+        )
     return truth
 
 
@@ -90,13 +92,13 @@ def _by_image(
 ) -> tuple[BoxTable, BoxTable]:
     """Number the results by the labelled images, which they name."""
     if len(results.table) and not any(results.row_images):
-        fit.refuse("COCO labels name their images, but the results have no `image` column")
+        label_checks.refuse("COCO labels name their images, but the results have no `image` column")
     if selection.span or selection.first_frame:
         raise InputError("COCO labels have no frame numbers for --span or --first-frame to use")
     # Without the suffix, as images are often converted after labelling.
     stems = [PureWindowsPath(name).stem for name in labels.images]
     if repeated := [stem for stem, count in Counter(stems).items() if count > 1]:
-        fit.refuse(f"several labelled images are named {repeated[0]}")
+        label_checks.refuse(f"several labelled images are named {repeated[0]}")
     index = {stem: number for number, stem in enumerate(stems)}
     frames = np.array(
         [index.get(PureWindowsPath(name).stem, -1) for name in results.row_images], int
@@ -106,12 +108,12 @@ def _by_image(
         described = (
             f"{len(unlabelled)} images of the results, such as {unlabelled[0]}, have no labels"
         )
-        if np.isin(np.unique(truth.frames), found.frames).mean() < fit.MAX_SHARE_UNREACHED:
-            fit.refuse(
+        if np.isin(np.unique(truth.frames), found.frames).mean() < label_checks.MAX_SHARE_UNREACHED:
+            label_checks.refuse(
                 f"{described}, and most labelled ones, such as {labels.images[0]}, no results"
             )
         logger.warning("%s, and are left out", described)
     sizes = np.array([size or (np.inf, np.inf) for size in labels.sizes])
-    fit.check_inside(truth.boxes, sizes[truth.frames], "true")
-    fit.check_inside(found.boxes, sizes[found.frames], "detected")
+    label_checks.check_inside(truth.boxes, sizes[truth.frames], "true")
+    label_checks.check_inside(found.boxes, sizes[found.frames], "detected")
     return truth, found

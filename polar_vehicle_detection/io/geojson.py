@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 
-from polar_vehicle_detection.io.outputs import whole_file
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.stamped import NS_PER_S, Tracks
 
 VERSION = 1
@@ -38,7 +38,7 @@ class GeoPaths:
         with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
             file.write(f'{{"type": "FeatureCollection", "version": {VERSION}, "features": [')
             for index, (_, rows) in enumerate(groupby(points, lambda point: point[0])):
-                file.write("," * bool(index) + "\n" + json.dumps(_feature(list(rows))))
+                file.write((",\n" if index else "\n") + json.dumps(_feature(list(rows))))
             file.write("]}\n")
 
     def close(self) -> None:

@@ -1,7 +1,5 @@
 """The guards that keep earlier results."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
@@ -19,14 +17,3 @@ def claim_output(path: Path, overwrite: bool) -> Path:
     if path.is_dir():
         (path / PROGRESS_FILE).unlink(missing_ok=True)
     return path
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` only if all goes well."""
-    draft = path.with_name(f"{path.name}.partial")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,10 +1,15 @@
-"""The one reader of YAML files: rigs, calibrations and registrations."""
+"""YAML 1.2, in which 045 is 45 and 1e-3 is a number: rigs, calibrations and scores."""
 
+import io
 import re
 from pathlib import Path
 from typing import Any
 
-import yaml
+import numpy as np
+from ruamel.yaml import YAML, SafeConstructor, SafeRepresenter, YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.limits import (
@@ -14,81 +19,68 @@ from polar_vehicle_detection.io.limits import (
     read_text,
 )
 
-INTEGER, FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
-TIMESTAMP, MERGE = "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:merge"
-OPENCV_MATRIX = "tag:yaml.org,2002:opencv-matrix"
+TAG = "tag:yaml.org,2002:"
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads numbers as YAML 1.2 does: 045 is 45, not octal, and 1e-3 is a number, not text."""
-
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [(tag, form) for tag, form in forms if tag not in (INTEGER, FLOAT, TIMESTAMP)]
-        for first, forms in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
+class _Constructor(SafeConstructor):
+    """Also reads OpenCV's matrices, and keeps what looks like a date as text."""
 
 
-_Loader.add_implicit_resolver(INTEGER, re.compile(r"[-+]?[0-9]+$"), list("-+0123456789"))
-_Loader.add_implicit_resolver(
-    FLOAT,
-    re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|\.inf|\.nan)$", re.IGNORECASE),
-    list("-+0123456789."),
+class _Representer(SafeRepresenter):
+    """Writes no exponents, since the YAML 1.1 readers of ROS take 1e-05 for text."""
+
+
+_Constructor.add_constructor(f"{TAG}opencv-matrix", SafeConstructor.construct_yaml_map)
+_Constructor.add_constructor(f"{TAG}timestamp", SafeConstructor.construct_yaml_str)
+_Representer.add_representer(
+    float, lambda to, x: to.represent_scalar(f"{TAG}float", np.format_float_positional(x, trim="0"))
 )
-_Loader.add_constructor(INTEGER, lambda _, node: int(node.value))
-_Loader.yaml_constructors[OPENCV_MATRIX] = _Loader.construct_yaml_map
 
 
 def read_yaml(path: Path) -> dict[Any, Any]:
-    """Return the mapping that a YAML file holds. OpenCV's dialect is read too."""
-    text = re.sub(r"(?m)^%YAML:.*", "", read_text(Path(path), MAX_YAML_BYTES))
-    text = re.sub(r"(?<!\w)\xa0", " ", text)  # pasted from a web page
-    try:
-        _check_nesting(text)
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        _check_keys_and_size(root)
-        content = loader.construct_document(root) if root else None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = "; indent with spaces, not tabs" if "\\t" in str(error.problem) else ""
-        problem = ", ".join(filter(None, [error.context, error.problem]))
-        raise InputError(f"{path}{line}: {problem}{hint}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+    """Return the mapping that a YAML file holds."""
+    content = parse_yaml(read_text(Path(path), MAX_YAML_BYTES), str(path))
     if not isinstance(content, dict):
         fault = "is empty" if content is None else "does not hold lines of `key: value`"
         raise InputError(f"{path} {fault}")
     return content
 
 
-def _check_nesting(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_YAML_DEPTH:
-            raise InputError(f"nested more than {MAX_YAML_DEPTH} deep")
+def parse_yaml(text: str, source: str) -> Any:
+    text = re.sub(r"(?m)^%YAML.*", "", text)  # OpenCV's `%YAML:1.0` is not valid
+    text = re.sub(r"(?<!\w)\xa0", " ", text)  # pasted from a web page
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor, yaml.max_depth = _Constructor, MAX_YAML_DEPTH
+    try:
+        _check_size(yaml.compose(text))
+        return yaml.load(text)
+    except MaxDepthExceededError:
+        raise InputError(f"{source}: nested more than {MAX_YAML_DEPTH} deep") from None
+    except MarkedYAMLError as error:
+        hint = "; indent with spaces, not tabs" if "\\t" in error.problem else ""
+        raise InputError(
+            f"{source}, line {error.problem_mark.line + 1}: {error.problem}{hint}"
+        ) from None
+    except (YAMLError, TypeError, ValueError) as error:
+        raise InputError(f"{source}: {str(error).splitlines()[0]}") from None
 
 
-def _check_keys_and_size(root: yaml.Node | None) -> None:
-    """Refuse a repeated key, of which YAML would keep the last, and aliases that multiply."""
-    waiting, count = [root], 0
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, yaml.CollectionNode):
-            count += len(node.value)
-        if count > MAX_YAML_VALUES:
+def yaml_text(content: Any, compact: bool = True) -> str:
+    """Keys keep their order. If `compact`, the innermost lists and mappings take one line each."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer, yaml.default_flow_style = _Representer, None if compact else False
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(content, text)
+    return text.getvalue()
+
+
+def _check_size(root: Node) -> None:
+    """Count values with their aliases expanded, since a few lines can stand for billions."""
+    nodes = [root]
+    for node in nodes:
+        if isinstance(node, CollectionNode):
+            nodes += (
+                [pair[1] for pair in node.value] if isinstance(node, MappingNode) else node.value
+            )
+        if len(nodes) > MAX_YAML_VALUES:
             raise InputError(f"holds more than {MAX_YAML_VALUES:,} values")
-        if isinstance(node, yaml.SequenceNode):
-            waiting += node.value
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if not isinstance(key, yaml.ScalarNode):
-                    raise InputError(f"the key on line {key.start_mark.line + 1} is not a name")
-                if key.value in seen and key.tag != MERGE:
-                    raise InputError(
-                        f"`{key.value}` is given again on line {key.start_mark.line + 1}"
-                    )
-                seen.add(key.value)
-                waiting.append(value)

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.diagnosis.symptoms import Doubts
+from polar_vehicle_detection.diagnosis.symptoms import SymptomWatch
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
@@ -92,7 +92,9 @@ class Intake:
             topics.picture(rig, name): FrameCheck(CameraSettings(kind="thermal"))
             for name in rig.cameras
         } | {topics.raw(name): FrameCheck(camera) for name, camera in rig.cameras.items()}
-        self._doubts = {topics.raw(name): Doubts(camera) for name, camera in rig.cameras.items()}
+        self._doubts = {
+            topics.raw(name): SymptomWatch(camera) for name, camera in rig.cameras.items()
+        }
         self._logged: set[tuple[str, str]] = set()
 
     def admit(self, topic: str, item: Any) -> Any:
@@ -112,7 +114,7 @@ class Intake:
 
     def doubt(self, topic: str) -> str:
         """Return why a camera's frames seem not to be what the rig says, if they do."""
-        return self._doubts[topic].doubt if topic in self._doubts else ""
+        return self._doubts[topic].symptom if topic in self._doubts else ""
 
     def _log_once(self, topic: str, message: str) -> None:
         if message and (topic, message) not in self._logged:

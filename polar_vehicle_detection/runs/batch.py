@@ -46,7 +46,7 @@ def run_batch(
         raise InputError(f"each picture would be a recording; give the folder {leading[0].parent}")
     jobs = {}
     for name, paths in zip(_folder_names(leading), recordings, strict=True):
-        sources = [f"{camera}=" * bool(camera) + str(path) for camera, path in paths.items()]
+        sources = [f"{camera}={path}" if camera else str(path) for camera, path in paths.items()]
         files = [file for path in paths.values() for file in _files_at(path)]
         recipe = repr((settings, sources, fingerprint(files), with_masks, smooth))
         jobs[name] = FolderJob(recipe, partial(_run, sources, rig, with_masks, smooth))

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from polar_vehicle_detection import __version__
-from polar_vehicle_detection.recognition.windows.descriptor_svm import save_arrays
+from polar_vehicle_detection.atomic import save_arrays
 from polar_vehicle_detection.runs.workers import Workers
 
 Arrays = dict[str, np.ndarray]
@@ -32,7 +32,7 @@ class Checkpoint:
 
     @property
     def is_begun(self) -> bool:
-        return self._folder is not None and any(self._folder.glob(self._path("*").name))
+        return self._folder is not None and any(self._folder.glob(self.path("*").name))
 
     def step(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         if self._folder is None:
@@ -40,8 +40,8 @@ class Checkpoint:
         if not self._has(name):
             arrays = compute()
             self._folder.mkdir(exist_ok=True)
-            save_arrays(self._path(name), arrays)
-        with np.load(self._path(name)) as archive:
+            save_arrays(self.path(name), arrays)
+        with np.load(self.path(name)) as archive:
             return dict(archive)
 
     def steps(
@@ -66,9 +66,10 @@ class Checkpoint:
             if not any(self._folder.iterdir()):
                 self._folder.rmdir()
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
+        """Return the file of a step, for a caller that saves its own state there."""
         assert self._folder
         return self._folder / f"step-{self._key}-{name}.npz"
 
     def _has(self, name: str) -> bool:
-        return self._folder is not None and self._path(name).exists()
+        return self._folder is not None and self.path(name).exists()

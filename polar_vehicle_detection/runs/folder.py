@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.display.report import write_report
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
@@ -15,7 +16,6 @@ from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.io.frames.images import write_image
 from polar_vehicle_detection.io.frames.video_writer import VideoWriter
 from polar_vehicle_detection.io.geojson import GeoPaths, write_geojson
-from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.io.tables.cells import seconds_text
 from polar_vehicle_detection.io.tables.detections import CUE_JOINER
 from polar_vehicle_detection.io.tables.results import DetectionsWriter, TracksWriter
@@ -30,7 +30,7 @@ DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames
 VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
 GEOJSON = "tracks.geojson"
 BAG_TOPICS = (topics.FUSED, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
-FRAMES_TO_TELL_RATE = 8
+FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped frame
 
 
 def recorded_topics(rig: Rig) -> list[str]:
@@ -141,12 +141,8 @@ class RunFolder:
         if topics.hypotheses(found.cue) == topics.FUSED:
             # Fusion has registered these to the primary camera.
             masks |= {cue: found.mask_of(cue) for cue in self._other_cameras_cues}
+        number = self._index.find(found.stamp_ns).number
         for cue, mask in masks.items():
-            path = (
-                self._folder
-                / CUE_MASKS
-                / cue
-                / f"{self._index.find(found.stamp_ns).number:06d}.png"
-            )
+            path = self._folder / CUE_MASKS / cue / f"{number:06d}.png"
             path.parent.mkdir(parents=True, exist_ok=True)
             write_image(path, mask * np.uint8(255))

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-REMEMBERED_FRAMES = 4096
+REMEMBERED_FRAMES = 4096  # a minute at 60 Hz; no result comes later than that
 
 
 class Entry(NamedTuple):

@@ -20,7 +20,7 @@ from polar_vehicle_detection.resources import PACKAGE
 
 logger = logging.getLogger(__name__)
 
-WORKER_BYTES = 1_000_000_000
+WORKER_BYTES = 1_000_000_000  # a run peaks at about 400 MB; the rest is for large frames
 DASK_SETTINGS = {
     "distributed.comm.timeouts.connect": "10s",
     "distributed.admin.large-graph-warning-threshold": "1 GB",

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import yaml
 from tqdm import tqdm
 
 from polar_vehicle_detection.geometry.camera import Calibration
@@ -11,6 +10,7 @@ from polar_vehicle_detection.io.calibration.lens import write_intrinsics
 from polar_vehicle_detection.io.frames.images import write_image
 from polar_vehicle_detection.io.tables.cells import seconds_text
 from polar_vehicle_detection.io.tables.table import TableWriter
+from polar_vehicle_detection.io.yaml_file import yaml_text
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import LWIR, ODOMETRY, Simulator
 from polar_vehicle_detection.simulation.truth import Truth, VehicleTruth
@@ -26,7 +26,7 @@ def write_recording(settings: SceneSettings, folder: Path) -> None:
     """Write `bag`, `rig.yaml` with its calibrations, `scene.yaml`, `truth.csv` and `masks`."""
     simulator = Simulator(settings)
     (folder / "masks").mkdir(parents=True, exist_ok=True)
-    (folder / "scene.yaml").write_text(_yaml(settings.model_dump(mode="json")))
+    (folder / "scene.yaml").write_text(yaml_text(settings.model_dump(mode="json")))
     _write_rig(simulator, folder)
     frames = sum(name == LWIR for _, name in simulator.schedule())
     index = 0
@@ -63,11 +63,7 @@ def _write_rig(simulator: Simulator, folder: Path) -> None:
             "camera_info": f"{name}.yaml",
             "mount": camera.mount.model_dump(mode="json"),
         }
-    (folder / "rig.yaml").write_text(_yaml({"platform": settings.platform, "cameras": cameras}))
-
-
-def _yaml(content: dict[str, object]) -> str:
-    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None)
+    (folder / "rig.yaml").write_text(yaml_text({"platform": settings.platform, "cameras": cameras}))
 
 
 def _cells(vehicle: VehicleTruth) -> list[object]:

@@ -9,8 +9,8 @@ from typing import Any, get_args
 
 import numpy as np
 
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.io.frames.images import write_image
-from polar_vehicle_detection.io.outputs import whole_file
 from polar_vehicle_detection.runs.checkpoint import Arrays, Checkpoint
 from polar_vehicle_detection.runs.workers import SERIAL, Workers
 from polar_vehicle_detection.simulation.scene_settings import Condition, SceneSettings

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from polar_vehicle_detection.cli.calibrate_polarimeter import command
+from polar_vehicle_detection.cli.calibrate.polarimeter import command
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
 from polar_vehicle_detection.polarimetry import stokes

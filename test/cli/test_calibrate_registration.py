@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from polar_vehicle_detection.cli.calibrate_registration import command
+from polar_vehicle_detection.cli.calibrate.registration import command
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.registration.homography import apply_homography, cell_centres
 from polar_vehicle_detection.io.calibration.registration import read_registration

@@ -2,6 +2,7 @@
 
 Both formats are a run of records, some of them compressed chunks of further records. These readers
 walk them in file order, pass over a damaged chunk, and take what they can from one that is cut.
+Damage raises errors of every kind, each of which just ends the run of records that it is in.
 """
 
 import bz2
@@ -14,19 +15,20 @@ from typing import Any, BinaryIO, NamedTuple
 
 import lz4.frame
 import zstandard
+from mcap import records
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
 
 from polar_vehicle_detection.io.limits import MAX_RECORD_BYTES
 
 ROS1_MAGIC, MCAP_MAGIC = b"#ROSBAG V2.0\n", b"\x89MCAP0\r\n"
 ROS1_MESSAGE, ROS1_CHUNK, ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
-MCAP_SCHEMA, MCAP_CHANNEL, MCAP_MESSAGE, MCAP_CHUNK, MCAP_DATA_END = 3, 4, 5, 6, 15
-DAMAGE = (EOFError, KeyError, ValueError, OSError, RuntimeError, struct.error, zstandard.ZstdError)
 DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"bz2": bz2.BZ2Decompressor,
     b"lz4": lz4.frame.LZ4FrameDecompressor,
     b"zstd": lambda: zstandard.ZstdDecompressor().decompressobj(),
 }
-BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 16  # small, so that little is lost with the block in which decompression fails
 
 
 class Message(NamedTuple):
@@ -52,7 +54,7 @@ def salvage_mcap(path: Path) -> Iterator[Message]:
 def _ros1_records(
     file: BinaryIO, connections: dict[bytes, tuple[str, str]], in_chunk: bool
 ) -> Iterator[Message]:
-    with suppress(*DAMAGE):
+    with suppress(Exception):
         while True:
             header = _ros1_fields(_sized(file))
             if header[b"op"] == ROS1_CHUNK and not in_chunk:
@@ -81,34 +83,33 @@ def _ros1_fields(content: bytes) -> dict[bytes, bytes]:
 
 
 def _mcap_records(
-    file: BinaryIO,
-    schemas: dict[int, str],
-    channels: dict[int, tuple[str, str, str]],
-    in_chunk: bool,
+    file: BinaryIO, schemas: dict[int, str], channels: dict[int, records.Channel], in_chunk: bool
 ) -> Iterator[Message]:
-    with suppress(*DAMAGE):
-        while (kind := _number(file, "<B")) not in (0, MCAP_DATA_END):
+    """The library parses each record. Its own loop would drop the last chunk, which is cut."""
+    with suppress(Exception):
+        while (kind := _number(file, "<B")) not in (0, Opcode.DATA_END):
             length = _number(file, "<Q")
             content = _up_to(file, length)
-            record = io.BytesIO(content)
-            if kind == MCAP_CHUNK and not in_chunk:
-                record.seek(28)  # past its times, size and checksum
-                compression = _sized(record)
-                chunk = _unpack(_up_to(record, _number(record, "<Q")), compression)
-                yield from _mcap_records(chunk, schemas, channels, True)
+            record = ReadDataStream(io.BytesIO(content))
+            if kind == Opcode.CHUNK and not in_chunk:
+                chunk = records.Chunk.read(record)
+                unpacked = _unpack(chunk.data, chunk.compression.encode())
+                yield from _mcap_records(unpacked, schemas, channels, True)
             elif len(content) < length:
                 return
-            elif kind == MCAP_SCHEMA:
-                schema = _number(record, "<H")
-                schemas[schema] = _sized(record).decode()
-            elif kind == MCAP_CHANNEL:
-                channel, schema = _number(record, "<H"), _number(record, "<H")
-                topic, encoding = _sized(record).decode(), _sized(record).decode()
-                channels[channel] = (topic, schemas.get(schema, ""), encoding)
-            elif kind == MCAP_MESSAGE:
-                channel, _, log_ns, _ = struct.unpack("<HIQQ", record.read(22))
-                if channel in channels:
-                    yield Message(*channels[channel], log_ns, record.read())
+            elif kind == Opcode.SCHEMA:
+                schema = records.Schema.read(record)
+                schemas[schema.id] = schema.name
+            elif kind == Opcode.CHANNEL:
+                channel = records.Channel.read(record)
+                channels[channel.id] = channel
+            elif kind == Opcode.MESSAGE:
+                message = records.Message.read(record, length)
+                if on := channels.get(message.channel_id):
+                    name = schemas.get(on.schema_id, "")
+                    yield Message(
+                        on.topic, name, on.message_encoding, message.log_time, message.data
+                    )
 
 
 def _unpack(content: bytes, compression: bytes) -> BinaryIO:
@@ -116,7 +117,7 @@ def _unpack(content: bytes, compression: bytes) -> BinaryIO:
     if compression in (b"", b"none"):
         return io.BytesIO(content)
     unpacked = io.BytesIO()
-    with suppress(*DAMAGE):
+    with suppress(Exception):
         decompressor = DECOMPRESSORS[compression]()
         for start in range(0, len(content), BLOCK_BYTES):
             unpacked.write(decompressor.decompress(content[start : start + BLOCK_BYTES]))

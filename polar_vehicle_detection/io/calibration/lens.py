@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Intrinsics
-from polar_vehicle_detection.io.yaml_file import read_yaml
+from polar_vehicle_detection.io.yaml_file import read_yaml, yaml_text
 
 FISHEYE_MODELS = ("equidistant", "equi", "fisheye", "kannala_brandt")
 PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "radtan", "pinhole", "none", "")
@@ -79,8 +78,7 @@ def write_intrinsics(path: Path, intrinsics: Intrinsics) -> None:
         "rectification_matrix": matrix(np.eye(3)),
         "projection_matrix": matrix(intrinsics.matrix @ np.eye(3, 4)),
     }
-    text = yaml.safe_dump(content, default_flow_style=None, sort_keys=False)
-    Path(path).write_text(text, encoding="utf-8")
+    Path(path).write_text(yaml_text(content), encoding="utf-8")
 
 
 def distortion_of(intrinsics: Intrinsics) -> tuple[str, tuple[float, ...]]:

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from polar_vehicle_detection.atomic import save_arrays
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import analyser_response, checked_layout
 
 VERSION = 1
+# Analysers that pass less of the polarised light than this measure only noise.
 MIN_MODULATION = 0.01
 
 
@@ -22,8 +24,7 @@ def open_archive(path: Any) -> np.lib.npyio.NpzFile:
 
 
 def write_polarimeter_calibration(path: Path, calibration: PolarimeterCalibration) -> None:
-    with path.open("wb") as file:
-        np.savez_compressed(file, version=VERSION, **asdict(calibration))
+    save_arrays(path, {"version": VERSION, **asdict(calibration)})
 
 
 def read_polarimeter_calibration(path: Path) -> PolarimeterCalibration:

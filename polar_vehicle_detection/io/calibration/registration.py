@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import yaml
 from pydantic import PositiveInt, ValidationError
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.registration.homography import Size
-from polar_vehicle_detection.io.yaml_file import read_yaml
+from polar_vehicle_detection.io.yaml_file import read_yaml, yaml_text
 from polar_vehicle_detection.settings import Settings
 
 HEADER = "# Takes source pixels to primary pixels; the first pixel's centre is (0, 0).\n"
@@ -56,5 +55,4 @@ def write_registration(
     content = _Content(
         source_size=source_size, primary_size=primary_size, homography=homography.tolist()
     )
-    text = yaml.safe_dump(content.model_dump(mode="json"), default_flow_style=None, sort_keys=False)
-    path.write_text(HEADER + text, encoding="utf-8")
+    path.write_text(HEADER + yaml_text(content.model_dump(mode="json")), encoding="utf-8")

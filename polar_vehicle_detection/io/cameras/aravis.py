@@ -16,9 +16,9 @@ from polar_vehicle_detection.stamped import Frame
 
 logger = logging.getLogger(__name__)
 
-BUFFER_COUNT = 8
-WAIT_US = 200_000
-RATE_TOLERANCE = 0.02
+BUFFER_COUNT = 8  # bridges a pause of 0.1 s at 60 Hz
+WAIT_US = 200_000  # short, so that a request to stop is seen soon
+RATE_TOLERANCE = 0.02  # cameras round the rate to their clock
 # The unpacked GenICam formats, best first, with the ROS encoding of each.
 FORMATS = {
     **{
@@ -137,11 +137,8 @@ class AravisCamera:
         sample_bytes = np.dtype(sample).itemsize
         # Releases before 0.8.23 do not tell of padded rows.
         padding = buffer.get_image_padding()[0] if hasattr(buffer, "get_image_padding") else 0
-        strides = (
-            shape[1] * channels * sample_bytes + padding,
-            channels * sample_bytes,
-            sample_bytes,
-        )
+        pixel_bytes = channels * sample_bytes
+        strides = (shape[1] * pixel_bytes + padding, pixel_bytes, sample_bytes)
         content = buffer.get_data()
         if len(content) < shape[0] * strides[0] - padding:
             raise InputError(f"its frames are too short to be {self.pixel_format}")

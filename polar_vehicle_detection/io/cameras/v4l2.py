@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 # Best first. These are taken as they come, since OpenCV's conversion keeps only 8 bits.
 GREY_FORMATS = {"Y16": "<u2", "Y14": "<u2", "Y12": "<u2", "Y10": "<u2", "GREY": "u1"}
-MAX_AGE_NS = NS_PER_S
+MAX_AGE_NS = NS_PER_S  # a stamp that seems older is on another clock
 
 
 class V4l2Camera:

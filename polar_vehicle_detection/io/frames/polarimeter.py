@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +13,13 @@ from natsort import natsorted
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.calibration.polarimeter import open_archive
 from polar_vehicle_detection.io.frames.images import checked_pixels
-from polar_vehicle_detection.io.frames.sources import Frames, _ImageFiles, open_frames
-from polar_vehicle_detection.io.frames.tiff_stacks import count_pages, read_pages
-from polar_vehicle_detection.io.frames.unreadable import BadFrames
+from polar_vehicle_detection.io.frames.sources import Frames, open_frames, picture_files
+from polar_vehicle_detection.io.frames.tiff_stacks import page_readers
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
 from polar_vehicle_detection.polarimetry.settings import Format
 from polar_vehicle_detection.stamped import Frame
 
 SUFFIXES = (".npy", ".npz", ".tif", ".tiff")
-HINT = f"each frame is one file of several images ({', '.join(SUFFIXES)})"
 
 
 def open_polarimeter_frames(
@@ -34,9 +33,12 @@ def open_polarimeter_frames(
     paths = natsorted(path.glob("[!.]*"), key=str) if path.is_dir() else [path]
     paths = [file for file in paths if file.suffix.lower() in SUFFIXES]
     if not paths:
-        raise InputError(f"{path}: with format {format}, {HINT}")
+        raise InputError(
+            f"{path}: with format {format}, each frame is one file of several images "
+            f"({', '.join(SUFFIXES)})"
+        )
     names = [f"i{angle}" for angle in layout or ANGLES_DEG] if format == "angles" else list("iqu")
-    return _ChannelFiles(path, paths, rate_hz, names)
+    return picture_files(path, paths, rate_hz, partial(_read_channels, names))
 
 
 class _Mosaics:
@@ -59,43 +61,30 @@ class _Mosaics:
             yield frame if pixels.ndim == 2 else replace(frame, pixels=pixels[..., 0])
 
 
-class _ChannelFiles(_ImageFiles):
-    def __init__(
-        self, source: Path, paths: list[Path], rate_hz: float | None, names: list[str]
-    ) -> None:
-        super().__init__(source, paths, rate_hz)
-        self._names = names
-
-    def __iter__(self) -> Iterator[Frame]:
-        with BadFrames(self._source) as bad:
-            for stamp_ns, path in self._files:
-                try:
-                    frame = bad.good(Frame(stamp_ns, _read_channels(path, self._names), path.name))
-                except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-                    frame = bad.frame(stamp_ns, f"{path}: {error}", path.name)
-                yield frame
+def _read_channels(names: list[str], path: Path) -> np.ndarray:
+    try:
+        return stack_images(_channels(names, path), len(names))
+    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: {error}") from None
 
 
-def _read_channels(path: Path, names: list[str]) -> np.ndarray:
+def _channels(names: list[str], path: Path) -> list[np.ndarray]:
     suffix, count = path.suffix.lower(), len(names)
     if suffix == ".npz":
         with open_archive(path) as arrays:
             keys = {key.lower(): key for key in arrays.files}
             if not set(names) <= set(keys):
                 raise InputError(f"it has the arrays {arrays.files}, but needs {names}")
-            images = [arrays[keys[name]] for name in names]
-    elif suffix == ".npy":
+            return [arrays[keys[name]] for name in names]
+    if suffix == ".npy":
         array = np.lib.format.open_memmap(path, mode="r")
         if array.ndim != 3 or count not in (array.shape[0], array.shape[2]):
             raise InputError(f"its shape is {array.shape}, not that of {count} images")
-        images = list(np.moveaxis(array, 2, 0) if array.shape[2] == count else array)
-    else:
-        # Libraries disagree on the order of colour channels, so only pages will do.
-        pages = count_pages(path)
-        if pages != count:
-            raise InputError(f"it has {pages} page(s), but needs one for each of {names}")
-        images = [page for page in read_pages(path, pages) if page is not None]
-    return stack_images(images, count)
+        return list(np.moveaxis(array, 2, 0) if array.shape[2] == count else array)
+    # Libraries disagree on the order of colour channels, so only pages will do.
+    if len(pages := page_readers(path)) != count:
+        raise InputError(f"it has {len(pages)} page(s), but needs one for each of {names}")
+    return [read() for read in pages]
 
 
 def stack_images(images: Sequence[np.ndarray], count: int) -> np.ndarray:

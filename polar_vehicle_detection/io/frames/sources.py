@@ -3,7 +3,9 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -16,14 +18,14 @@ from polar_vehicle_detection.io.frames.images import (
     read_image,
 )
 from polar_vehicle_detection.io.frames.name_stamps import stamp_in_name
-from polar_vehicle_detection.io.frames.tiff_stacks import count_pages, is_stack, read_pages
+from polar_vehicle_detection.io.frames.tiff_stacks import is_stack, page_readers
 from polar_vehicle_detection.io.frames.unreadable import BadFrames
 from polar_vehicle_detection.io.frames.video_reader import VideoFrames
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)
 
-ASSUMED_RATE_HZ = 10.0
+ASSUMED_RATE_HZ = 10.0  # that of most public driving data
 # No camera is this fast: such "stamps" are a start time followed by a frame counter.
 MIN_INTERVAL_NS = 1_000_000
 
@@ -44,7 +46,24 @@ def open_frames(path: Path, rate_hz: float | None = None) -> Frames:
     if not path.is_dir() and path.suffix.lower() not in IMAGE_SUFFIXES:
         return VideoFrames(path)
     paths = _without_strays(list_images(path)) if path.is_dir() else [path]
-    return (_Stacks if is_stack(paths[0]) else _ImageFiles)(path, paths, rate_hz)
+    if not is_stack(paths[0]):
+        return picture_files(path, paths, rate_hz, read_image)
+    pages = [page for stack in paths for page in page_readers(stack)]
+    stamps_ns = _regular_stamps(path, len(pages), rate_hz)
+    return _Pictures(
+        path, [(stamp_ns, "", read) for stamp_ns, read in zip(stamps_ns, pages, strict=True)]
+    )
+
+
+def picture_files(
+    source: Path, paths: list[Path], rate_hz: float | None, read: Callable[[Path], np.ndarray]
+) -> Frames:
+    """Return files that each hold one frame, at the times in their names if they all have one."""
+    timed = sorted((s, path) for path in paths if (s := stamp_in_name(path.stem)) is not None)
+    intervals_ns = np.diff([stamp_ns for stamp_ns, _ in timed])
+    if len(timed) < len(paths) or (len(paths) > 1 and np.median(intervals_ns) <= MIN_INTERVAL_NS):
+        timed = list(zip(_regular_stamps(source, len(paths), rate_hz), paths, strict=True))
+    return _Pictures(source, [(stamp_ns, p.name, partial(read, p)) for stamp_ns, p in timed])
 
 
 def rate_or_assumed(path: Path, rate_hz: float | None) -> float:
@@ -78,48 +97,19 @@ def _without_strays(paths: list[Path]) -> list[Path]:
     return [path for path, form in zip(paths, forms, strict=True) if counts[form] > 1]
 
 
-class _ImageFiles:
-    def __init__(self, source: Path, paths: list[Path], rate_hz: float | None) -> None:
-        self._source = source
-        named = sorted((s, path) for path in paths if (s := stamp_in_name(path.stem)) is not None)
-        intervals = np.diff([stamp for stamp, _ in named] or [0])
-        if len(named) == len(paths) and (len(paths) == 1 or np.median(intervals) > MIN_INTERVAL_NS):
-            self._files = named
-        else:
-            self._files = list(
-                zip(_regular_stamps(source, len(paths), rate_hz), paths, strict=True)
-            )
+@dataclass(frozen=True)
+class _Pictures:
+    source: Path
+    pictures: list[tuple[int, str, Callable[[], np.ndarray]]]  # stamp, file name and reader
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.pictures)
 
     def __iter__(self) -> Iterator[Frame]:
-        with BadFrames(self._source) as bad:
-            for stamp_ns, path in self._files:
+        with BadFrames(self.source) as bad:
+            for stamp_ns, name, read in self.pictures:
                 try:
-                    frame = bad.good(Frame(stamp_ns, read_image(path), path.name))
+                    frame = bad.good(Frame(stamp_ns, read(), name))
                 except InputError as error:
-                    frame = bad.frame(stamp_ns, str(error), path.name)
+                    frame = bad.frame(stamp_ns, str(error), name)
                 yield frame
-
-
-class _Stacks:
-    """Multi-page files, which follow one another."""
-
-    def __init__(self, source: Path, paths: list[Path], rate_hz: float | None) -> None:
-        self._source = source
-        self._counts = {path: count_pages(path) for path in paths}
-        self._stamps_ns = _regular_stamps(source, sum(self._counts.values()), rate_hz)
-
-    def __len__(self) -> int:
-        return len(self._stamps_ns)
-
-    def __iter__(self) -> Iterator[Frame]:
-        stamps_ns = iter(self._stamps_ns)
-        with BadFrames(self._source) as bad:
-            for path, count in self._counts.items():
-                for number, pixels in enumerate(read_pages(path, count), 1):
-                    if pixels is None:
-                        yield bad.frame(next(stamps_ns), f"{path}: page {number} is damaged")
-                    else:
-                        yield bad.good(Frame(next(stamps_ns), pixels))

@@ -1,14 +1,16 @@
 """Multi-page TIFF files, a page at a time."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, TiffImagePlugin
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
 
 logger = logging.getLogger(__name__)
@@ -25,24 +27,24 @@ def is_stack(path: Path) -> bool:
     return all(page.shape == first.shape for page in _read(path, 1, 1))
 
 
-def count_pages(path: Path) -> int:
+def page_readers(path: Path) -> list[Callable[[], np.ndarray]]:
+    """Return a function for each page, which gives its pixels."""
     count = cv2.imcount(str(path))
     with suppress(OSError, EOFError), Image.open(path) as image:
         image.seek(count - 1)
         if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
             logger.warning("%s is cut short: its first %d pages can be read", path, count)
-    return max(count, 1)
+    page_bytes = sum(page.nbytes for page in _read(path, 0, 1)) or BYTES_PER_READ
+    at_once, ahead = max(BYTES_PER_READ // page_bytes, 1), dict[int, np.ndarray]()
 
+    def read(index: int) -> np.ndarray:
+        if index not in ahead:
+            ahead.update(enumerate(_read(path, index, at_once) or _read(path, index, 1), index))
+        if index not in ahead:
+            raise InputError(f"{path}: page {index + 1} is damaged")
+        return checked_pixels(ahead.pop(index))
 
-def read_pages(path: Path, count: int) -> Iterator[np.ndarray | None]:
-    """Yield each page's pixels, or None for a damaged one."""
-    pages: list[np.ndarray] = []
-    at_once = 1
-    for index in range(count):
-        pages = pages or _read(path, index, at_once) or _read(path, index, 1)
-        if pages:
-            at_once = max(BYTES_PER_READ // pages[0].nbytes, 1)
-        yield checked_pixels(pages.pop(0)) if pages else None
+    return [partial(read, index) for index in range(max(count, 1))]
 
 
 def _read(path: Path, start: int, count: int) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from polar_vehicle_detection.stamped import Frame
 
 logger = logging.getLogger(__name__)
 
-MAX_REASONS_LOGGED = 5
+MAX_REASONS_LOGGED = 5  # more would bury the rest of the log
 
 
 class BadFrames:

@@ -8,7 +8,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.labels.coco import LabelledImage, read_coco
 from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
 from polar_vehicle_detection.io.tables.boxes import NO_ID, BoxTable, Labels
-from polar_vehicle_detection.io.tables.detections import BOX, MAX_FRAME
+from polar_vehicle_detection.io.tables.detections import BOX, is_no_frame_number
 from polar_vehicle_detection.io.tables.table import AND_MORE, Table, read_table
 
 __all__ = ["BoxTable", "LabelledImage", "Labels", "read_coco", "read_labels"]
@@ -18,7 +18,7 @@ KITTI = (
     *("frame", "id", "type", "truncated", "kitti_occluded", "alpha", *BOX),
     *("height", "width", "length", "right", "down", "forward", "yaw"),
 )
-KITTI_MAX_OCCLUSION = 2
+KITTI_MAX_OCCLUSION = 2  # as in its benchmark; 3 means unknown
 # VATIC's label is followed by any number of attributes.
 LAYOUTS = [("frame", *BOX, "score"), KITTI, (*KITTI, "score"), (*VATIC, AND_MORE)]
 FLAGS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
@@ -52,9 +52,7 @@ def _coco(path: Path) -> Labels:
 def _common(table: Table, present: np.ndarray | bool = True, **columns: object) -> BoxTable:
     frames, boxes = table.numbers("frame")[:, 0], table.numbers(*BOX)
     checks = {
-        "frame is not a whole number from 0": (frames < 0)
-        | (frames % 1 > 0)
-        | (frames > MAX_FRAME),
+        "frame is not a whole number from 0": is_no_frame_number(frames),
         "x2 or y2 is less than x1 or y1": (boxes[:, 2:] < boxes[:, :2]).any(axis=1) & present,
     }
     for reason, failed in checks.items():

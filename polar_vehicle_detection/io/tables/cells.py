@@ -48,7 +48,8 @@ def plain_number(cell: str, mark: str | None) -> str | None:
 def seconds_text(stamp_ns: int) -> str:
     """Return a stamp in seconds, exactly; a float would round an epoch stamp to 0.2 µs."""
     whole, fraction = divmod(abs(int(stamp_ns)), NS_PER_S)
-    return f"{'-' * (stamp_ns < 0)}{whole}.{f'{fraction:09d}'.rstrip('0') or '0'}"
+    sign, digits = "-" if stamp_ns < 0 else "", f"{fraction:09d}".rstrip("0") or "0"
+    return f"{sign}{whole}.{digits}"
 
 
 def stamp_of(seconds: str) -> int:

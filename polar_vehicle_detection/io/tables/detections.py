@@ -25,9 +25,10 @@ logger = logging.getLogger(__name__)
 BOX = ("x1", "y1", "x2", "y2")
 PROBABILITIES = tuple(f"p_{name}" for name in VEHICLE_TYPES)
 CUE_JOINER = "+"
+# Enough for one box to name its type, and little enough for later boxes to outvote it.
 NAMED_TYPE_PROBABILITY = 0.85
-MAX_COORDINATE_PX = 1e6
-MAX_FRAME = 1e15
+MAX_COORDINATE_PX = 1e6  # no frame is this large
+MAX_FRAME = 1e15  # a float holds whole numbers exactly up to here
 # Fewer rows than this cannot show a fault of the whole file.
 MIN_ROWS_TO_JUDGE = 10
 # A longer run of frames without rows is not filled in: every track has ended by then.
@@ -129,6 +130,10 @@ def _with_empty_frames(path: Path, stamps_ns: dict[int, int]) -> Iterator[tuple[
         yield frame, stamp_ns
 
 
+def is_no_frame_number(frames: np.ndarray) -> np.ndarray:
+    return (frames < 0) | (frames % 1 > 0) | (frames > MAX_FRAME)
+
+
 def _faults(table: Table, values: np.ndarray) -> dict[int, str]:
     """Return why each bad row is bad."""
     frames, boxes, scores = values[:, 0], values[:, 1:5], values[:, 5]
@@ -137,9 +142,7 @@ def _faults(table: Table, values: np.ndarray) -> dict[int, str]:
         for row in np.flatnonzero(np.isnan(values).any(axis=1))
     }
     checks = {
-        "frame is not a whole number from 0": (frames < 0)
-        | (frames % 1 > 0)
-        | (frames > MAX_FRAME),
+        "frame is not a whole number from 0": is_no_frame_number(frames),
         "x2 and y2 must exceed x1 and y1 (they are corners, not a width and height)": (
             (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
         ),

@@ -20,7 +20,7 @@ OTHER_HEADERS = [
     for time in ("timestamp", "time", "time_s", "stamp", "t")
     for place in (("tx", "ty", "tz"), ("x", "y", "z"), ("x_m", "y_m", "z_m"))
 ]
-QUATERNION_TOLERANCE = 0.02
+QUATERNION_TOLERANCE = 0.02  # passes one that was rounded to two decimals
 # Poses further apart than both of these leave a gap, in which the pose is unknown.
 MAX_GAP_S = 1.0
 MAX_GAP_INTERVALS = 3
@@ -29,16 +29,15 @@ MAX_GAP_INTERVALS = 3
 class Poses:
     """A path, straight and steadily turning from each pose to the next."""
 
-    def __init__(self, stamps_ns: list[int], positions_m: np.ndarray, turns: Rotation) -> None:
+    def __init__(self, stamps_ns: list[int], positions_m: np.ndarray, rotations: Rotation) -> None:
         self.first_ns, self.last_ns = stamps_ns[0], stamps_ns[-1]
-        self._stamps_ns, self._positions_m, self._rotations = (
-            stamps_ns,
-            positions_m,
-            turns.as_matrix(),
-        )
+        self._stamps_ns, self._positions_m = stamps_ns, positions_m
+        self._rotations = rotations.as_matrix()
         self._intervals_s = np.diff(stamps_ns) / NS_PER_S
         self._velocities_mps = np.diff(positions_m, axis=0) / self._intervals_s[:, None]
-        self._rates_radps = (turns[:-1].inv() * turns[1:]).as_rotvec() / self._intervals_s[:, None]
+        self._rates_radps = (rotations[:-1].inv() * rotations[1:]).as_rotvec() / self._intervals_s[
+            :, None
+        ]
         usual_s = float(np.median(self._intervals_s))
         self._max_gap_s = max(MAX_GAP_S, MAX_GAP_INTERVALS * usual_s)
         self._margin_ns = min(usual_s, MAX_GAP_S) * NS_PER_S / 2

@@ -5,8 +5,7 @@ import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, product
+from itertools import chain, islice, product, zip_longest
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,39 +20,45 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #VALUE!
 BLANKS = ("", "nan", "na", "n/a", "#n/a", "null", "-")
 AND_MORE = "..."
+# Both bound the time spent on a long file, and are far above what a real one needs.
 MAX_TITLE_LINES = 50
 ROWS_THAT_SHOW_THE_DECIMAL_MARK = 2000
+Start = tuple[int, str, list[str]]  # the first line of data, the separator and the columns' names
 
 
-@dataclass(frozen=True)
 class Table:
-    """A file's rows. `name in table` says whether it has a column."""
+    """A file's columns. `name in table` says whether it has one; one that it lacks is empty."""
 
-    path: Path
-    columns: list[str]
-    rows: list[list[str]]
-    lines: list[int]  # where each row is in the file, from 1
-    decimal_mark: str | None
+    def __init__(self, path: Path, names: Sequence[str], rows: dict[int, list[str]]) -> None:
+        self.path, self.lines = path, list(rows)  # each row's line in the file, from 1
+        first_rows = islice(rows.values(), ROWS_THAT_SHOW_THE_DECIMAL_MARK)
+        self._decimal_mark = cells.decimal_mark(chain.from_iterable(first_rows))
+        # With more cells than columns, nobody can tell which is which, so all count as empty.
+        self._too_long = {
+            line: f"{len(row)} values for {len(names)} columns"
+            for line, row in rows.items()
+            if len(row) > len(names) and names[-1] != AND_MORE
+        }
+        kept = ([] if line in self._too_long else row for line, row in rows.items())
+        padded = zip_longest(names, *kept, fillvalue="")
+        self._columns = {name: column for name, *column in islice(padded, len(names))}
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.lines)
 
     def __contains__(self, column: str) -> bool:
-        return column in self.columns
+        return column in self._columns
 
     def text(self, column: str) -> list[str]:
-        """Return a column's cells; they are empty if the table lacks it."""
-        return [cells.unguarded(cell) for cell in self._cells(column, self.rows)]
+        return [cells.unguarded(cell) for cell in self._cells(column)]
 
     def numbers(self, *columns: str, blank: float | None = None) -> np.ndarray:
-        """Return (rows, columns) floats, or refuse a bad cell by its line.
-
-        An empty cell is refused too, unless `blank` gives its value.
-        """
+        """Return (rows, columns) floats. A bad cell is refused, but an empty one may be `blank`."""
         values = self.numbers_or_nan(*columns)
         for row, column in np.argwhere(np.isnan(values)):
-            cell = self._cell(row, columns[column])
-            if blank is None or cell.lower() not in BLANKS or not self._fits(self.rows[row]):
+            name = columns[column]
+            is_blank = name not in self or self._columns[name][row].lower() in BLANKS
+            if blank is None or not is_blank or self.lines[row] in self._too_long:
                 raise InputError(f"{self.path}, {self.fault(row, *columns)}")
             values[row, column] = blank
         return values
@@ -70,33 +75,22 @@ class Table:
     def fault(self, row: int, *columns: str) -> str:
         """Say why one of a row's `columns` is not a number."""
         where = f"line {self.lines[row]}"
-        if not self._fits(self.rows[row]):
-            return f"{where}: {len(self.rows[row])} values for {len(self.columns)} columns"
+        if reason := self._too_long.get(self.lines[row]):
+            return f"{where}: {reason}"
         for column in columns:
-            cell = self._cell(row, column)
-            if cells.EITHER_WAY.fullmatch(cell) and self.decimal_mark is None and "," in cell:
+            cell = self._cells(column)[row]
+            if cells.plain_number(cell, self._decimal_mark) is not None:
+                continue
+            if cells.EITHER_WAY.fullmatch(cell):
                 return f"{where}: the comma in {cell} may mark decimals or thousands; use a point"
-            if cells.plain_number(cell, self.decimal_mark) is None:
-                return f"{where}: {column} is {cell[:40]!r}, not a finite number"
+            return f"{where}: {column} is {cell[:40]!r}, not a finite number"
         return where
 
-    def _fits(self, row: list[str]) -> bool:
-        # With more cells than columns, nobody can tell which is which.
-        return len(row) <= len(self.columns) or self.columns[-1] == AND_MORE
-
-    def _cell(self, row: int, column: str) -> str:
-        return self._cells(column, self.rows[row : row + 1])[0]
-
-    def _cells(self, column: str, rows: list[list[str]]) -> list[str]:
-        if column not in self:
-            return [""] * len(rows)
-        index = self.columns.index(column)
-        return [row[index] if index < len(row) and self._fits(row) else "" for row in rows]
+    def _cells(self, column: str) -> list[str]:
+        return self._columns.get(column) or [""] * len(self)
 
     def _plain(self, column: str) -> list[str | None]:
-        return [
-            cells.plain_number(cell, self.decimal_mark) for cell in self._cells(column, self.rows)
-        ]
+        return [cells.plain_number(cell, self._decimal_mark) for cell in self._cells(column)]
 
 
 def read_table(
@@ -110,45 +104,39 @@ def read_table(
     `AND_MORE` takes longer rows too.
     """
     path = Path(path)
-    text = read_text(path, MAX_TABLE_BYTES)
-    if "\0" in text.rstrip("\0"):
+    text = read_text(path, MAX_TABLE_BYTES).rstrip("\0\x1a")  # as a power cut or `copy` leaves it
+    if "\0" in text:
         raise InputError(f"{path} holds NUL bytes, so is not UTF-8 text; save it as UTF-8")
-    lines = text.rstrip("\0\x1a").split("\n")
-    layouts = [columns] if headerless is None else headerless
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    if not lines:
+        raise InputError(f"{path} is empty")
+    top = dict(islice(lines.items(), MAX_TITLE_LINES))
     try:
-        start, separator, names = _find_start(path, lines, columns, layouts)
-        numbered = [
-            (number, row)
-            for number, row in _rows(lines, start, separator)
-            if not COMMENT.match(row[0])
+        first, separator, names = _find_header(path, top, columns) or _find_rows(
+            path, top, columns, [columns] if headerless is None else headerless
+        )
+        rows = {
+            number: row
+            for number, line in lines.items()
+            if number >= first and (row := _split(line, separator)) and not COMMENT.match(row[0])
             if _name(row[-1]) != names[-1] or list(map(_name, row)) != names  # joined files
-        ]
+        }
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}") from None
-    rows = [row for _, row in numbered]
-    mark = cells.decimal_mark(chain.from_iterable(rows[:ROWS_THAT_SHOW_THE_DECIMAL_MARK]))
-    return Table(path, names, rows, [number for number, _ in numbered], mark)
+    return Table(path, names, rows)
 
 
 def _split(line: str, separator: str) -> list[str]:
     """Split one line. A quote never spans lines, so a stray one spoils only its own row."""
     if separator == " ":
         line = " ".join(line.split())
-    row = (
-        next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        if '"' in line
-        else line.split(separator)
-    )
-    row = [cell.strip() for cell in row]
+    row = [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
     while row and not row[-1]:
         row.pop()
     return row
-
-
-def _rows(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(islice(lines, start, None), start + 1):
-        if row := _split(line, separator):
-            yield number, row
 
 
 def _name(cell: str) -> str:
@@ -156,57 +144,56 @@ def _name(cell: str) -> str:
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
 
-def _is_number(cell: str) -> bool:
-    return any(cells.plain_number(cell, mark) for mark in ".,")
+def _numbers_in(row: list[str]) -> int:
+    return sum(any(cells.plain_number(cell, mark) for mark in ".,") for cell in row)
 
 
-def _find_start(
-    path: Path, lines: list[str], columns: Sequence[str], layouts: Sequence[Sequence[str]]
-) -> tuple[int, str, list[str]]:
-    """Return the first line of data, the separator and the columns' names."""
-    top = list(islice((i for i, line in enumerate(lines) if line.strip()), MAX_TITLE_LINES))
-    if not top:
-        raise InputError(f"{path} is empty")
-    nearest: list[str] = []
-    for index, separator in product(top, SEPARATORS):
-        names = [_name(cell) for cell in _split(lines[index].lstrip("#"), separator)]
+def _headers(top: dict[int, str]) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield each line's number, a separator, and the names that the line then has."""
+    for number, separator in product(top, SEPARATORS):
+        yield number, separator, list(map(_name, _split(top[number].lstrip("#"), separator)))
+
+
+def _find_header(path: Path, top: dict[int, str], columns: Sequence[str]) -> Start | None:
+    for number, separator, names in _headers(top):
         if set(columns) <= set(names):
             if twice := [name for name in names if name and names.count(name) > 1]:
-                raise InputError(f"{path}, line {index + 1}: two columns are named {twice[0]}")
-            return index + 1, separator, names
-        nearest = max(nearest, names, key=lambda found: len(set(columns) & set(found)))
-    for index, separator in product(top, SEPARATORS):
-        row = _split(lines[index], separator)
-        layout = next((layout for layout in layouts if _has_layout(row, layout)), None)
-        if layout is None:
-            continue
-        for above in reversed(top[: top.index(index)]):
-            title = _split(lines[above], separator)
-            numbers = sum(map(_is_number, title))
-            if not title or COMMENT.match(title[0]):
-                continue
-            if numbers > len(title) / 2:  # a damaged row, which must be counted
-                index = above
-            elif len(title) == len(row) and not numbers:
-                # Other names may mean other things, such as a width in place of x2.
-                raise _no_header(path, columns, [_name(cell) for cell in title], layouts)
-        return index, separator, list(layout)
-    raise _no_header(path, columns, nearest, layouts)
+                raise InputError(f"{path}, line {number}: two columns are named {twice[0]}")
+            return number + 1, separator, names
+    return None
+
+
+def _find_rows(
+    path: Path, top: dict[int, str], columns: Sequence[str], layouts: Sequence[Sequence[str]]
+) -> Start:
+    """Find where a file without a header starts, by the first row that has one of `layouts`."""
+    nearest = max(
+        [[], *(names for *_, names in _headers(top))], key=lambda names: len({*columns} & {*names})
+    )
+    for number, separator in product(top, SEPARATORS):
+        row = _split(top[number], separator)
+        if layout := next((layout for layout in layouts if _has_layout(row, layout)), None):
+            above = {n: _split(line, separator) for n, line in top.items() if n < number}
+            titles = {n: title for n, title in above.items() if title and title[0][:1] != "#"}
+            # Other names may mean other things, such as a width in place of x2.
+            headers = [t for t in titles.values() if len(t) == len(row) and not _numbers_in(t)]
+            if not headers:
+                damaged = [n for n, title in titles.items() if _numbers_in(title) > len(title) / 2]
+                return min([number, *damaged]), separator, list(layout)
+            nearest = list(map(_name, headers[-1]))
+            break
+    if nearest:
+        missing = ", ".join(column for column in columns if column not in nearest)
+        raise InputError(
+            f"{path} has no column {missing}; its header is {', '.join(nearest)[:200]}"
+        )
+    rows = f", or rows of {' '.join(layouts[0])}" if len(layouts) == 1 else ""
+    raise InputError(f"{path} needs a header with {', '.join(columns)}{rows}")
 
 
 def _has_layout(row: list[str], layout: Sequence[str]) -> bool:
     wide_enough = len(row) >= len(layout) - 1 if layout[-1] == AND_MORE else len(row) == len(layout)
-    return wide_enough and _is_number(row[0])
-
-
-def _no_header(
-    path: Path, columns: Sequence[str], found: list[str], layouts: Sequence[Sequence[str]]
-) -> InputError:
-    if found:
-        missing = ", ".join(column for column in columns if column not in found)
-        return InputError(f"{path} has no column {missing}; its header is {', '.join(found)[:200]}")
-    rows = f", or rows of {' '.join(layouts[0])}" if len(layouts) == 1 else ""
-    return InputError(f"{path} needs a header with {', '.join(columns)}{rows}")
+    return wide_enough and _numbers_in(row[:1]) == 1
 
 
 _Writer = TypeVar("_Writer", bound="TableWriter")

@@ -10,6 +10,7 @@ from typing import Any, Literal, cast
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from polar_vehicle_detection.atomic import save_arrays
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS
 from polar_vehicle_detection.recognition.descriptors.base import (
@@ -95,14 +96,6 @@ class WindowSvm:
         if not sound or header.classes not in (VEHICLE_OR_NOT, VEHICLE_TYPES):
             raise InputError(f"{path} does not fit its descriptor, {header.method}; train it again")
         return cls(header.method, descriptor, svm, header.classes, header.simulation_only)
-
-
-def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
-    """Write a .npz file whole, or not at all."""
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        np.savez_compressed(file, **arrays)
-    partial.replace(path)
 
 
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:

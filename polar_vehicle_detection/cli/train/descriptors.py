@@ -11,7 +11,7 @@ from polar_vehicle_detection.cli.options import (
     overwrite_option,
     workers_options,
 )
-from polar_vehicle_detection.cli.window_options import (
+from polar_vehicle_detection.cli.options.windows import (
     SOURCES_HELP,
     make_descriptor,
     open_sources,

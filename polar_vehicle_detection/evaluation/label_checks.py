@@ -12,18 +12,18 @@ from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 # Fewer boxes than this cannot show that a poor match is the labels' fault.
 MIN_BOXES = 20
-MAX_SHARE_OUTSIDE_FRAME = 0.02
-MAX_SHARE_UNLABELLED = 0.25
-MAX_SHARE_UNREACHED = 0.5
-# Labels are taken to be wrong if a simple change makes this many more of the boxes match.
-TELLING_GAIN = 2.0
-TELLING_SHARE = 0.3
-MIN_SHARE = 0.02
-LOOSE_IOU = 0.3
-TURNS = (0.2, 0.4, 0.6, 0.8)
-SAMPLED_FRAMES = 60
-SHIFTS = (-1, 1)
-SCALES = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3, 4)
+MAX_SHARE_OUTSIDE_FRAME = 0.02  # allows for a labeller's slips
+# Results may start before the labels do, and a poor method may stop finding things early.
+MAX_SHARE_UNLABELLED, MAX_SHARE_UNREACHED = 0.25, 0.5
+# Labels are taken to be wrong if a simple change multiplies the share that matches by this gain,
+# and brings it over this share. No KITTI drive's own labels do that.
+TELLING_GAIN, TELLING_SHARE = 2.0, 0.3
+MIN_SHARE = 0.02  # the noise in a share of a few hundred boxes
+LOOSE_IOU = 0.3  # passes the loose boxes of some public sets
+CYCLIC_SHIFTS = (0.2, 0.4, 0.6, 0.8)  # as shares of the recording, far from the true frame
+SAMPLED_FRAMES = 60  # bounds the time taken
+SHIFTS = (-1, 1)  # counting from 0 or from 1
+SCALES = (1 / 4, 1 / 3, 1 / 2, 2 / 3, 3 / 2, 2, 3, 4)  # the usual ways to resize a video
 SPAN_HINT = "pass --span FIRST LAST to say which frames to score"
 
 
@@ -104,7 +104,7 @@ def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
         refuse(f"{given:.0%} of them match a result, but {shares[best]:.0%} do when {best}")
     # Any two street scenes share some boxes, so the measure is the labels of the wrong frames.
     labelled, order = np.unique(truth.frames, return_inverse=True)
-    wrong = [np.roll(labelled, round(turn * len(labelled)))[order] for turn in TURNS]
+    wrong = [np.roll(labelled, round(part * len(labelled)))[order] for part in CYCLIC_SHIFTS]
     chance = np.mean([share(replace(truth, frames=frames), LOOSE_IOU) for frames in wrong])
     given = share(truth, LOOSE_IOU)
     if given < TELLING_SHARE and given <= TELLING_GAIN * chance + MIN_SHARE:

@@ -1,13 +1,13 @@
 """Options of the verbs that read labelled windows, or build a descriptor."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING_FILE
+from polar_vehicle_detection.cli.options import EXISTING_FILE, stacked
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,32 +28,27 @@ task_option = click.option(
     type=click.Choice(["vehicle", "type"]),
     help="Vehicle or not, or which type of vehicle.",
 )
-
-
-def source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the arguments of `open_sources`."""
-    for option in (
-        click.option("--seed", default=0, type=click.IntRange(0), help="For the background."),
-        click.option(
-            "--backgrounds",
-            default=4,
-            type=click.IntRange(0, 1000),
-            help="Random background windows from each picture.",
-        ),
-        click.option(
-            "--min-height-px", default=20, type=click.IntRange(4), help="Lower boxes are left out."
-        ),
-        click.option(
-            "--rig",
-            type=EXISTING_FILE,
-            help="The pictures are from this rig's first camera: use its layout, calibration and "
-            "Stokes settings.",
-        ),
-        click.option("--layout", help="The pictures are mosaics of this layout: 90,45,135,0."),
-        click.argument("sources", nargs=-1, required=True),
-    ):
-        command = option(command)
-    return command
+# The arguments of `open_sources`.
+source_options = stacked(
+    click.argument("sources", nargs=-1, required=True),
+    click.option("--layout", help="The pictures are mosaics of this layout: 90,45,135,0."),
+    click.option(
+        "--rig",
+        type=EXISTING_FILE,
+        help="The pictures are from this rig's first camera: use its layout, calibration and "
+        "Stokes settings.",
+    ),
+    click.option(
+        "--min-height-px", default=20, type=click.IntRange(4), help="Lower boxes are left out."
+    ),
+    click.option(
+        "--backgrounds",
+        default=4,
+        type=click.IntRange(0, 1000),
+        help="Random background windows from each picture.",
+    ),
+    click.option("--seed", default=0, type=click.IntRange(0), help="For the background."),
+)
 
 
 def open_sources(
@@ -79,8 +74,7 @@ def open_sources(
 
 
 def make_descriptor(method: str, changes: Sequence[str]) -> "Descriptor":
-    import yaml
-
+    from polar_vehicle_detection.io.yaml_file import parse_yaml
     from polar_vehicle_detection.pipeline.rig.validation import validated
     from polar_vehicle_detection.recognition.descriptors.base import descriptor_class
 
@@ -90,8 +84,8 @@ def make_descriptor(method: str, changes: Sequence[str]) -> "Descriptor":
     for change in changes:
         key, equals, value = change.partition("=")
         try:
-            settings[key.replace("-", "_")] = yaml.safe_load(value)
-        except yaml.YAMLError:
+            settings[key.replace("-", "_")] = parse_yaml(value, change)
+        except InputError:
             equals = ""
         if not equals:
             raise InputError(

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from polar_vehicle_detection.cli.network_options import network_options, prepare_training
 from polar_vehicle_detection.cli.options import EXISTING_FILE
+from polar_vehicle_detection.cli.options.networks import network_options, prepare_training
 from polar_vehicle_detection.resources import MODELS
 
 

@@ -1,16 +1,10 @@
-"""`pvd train`: each subcommand lives in `train_<name>.py`."""
-
-import importlib
+"""`pvd train`: a file for each kind of model."""
 
 import click
 
-from polar_vehicle_detection.cli.train_descriptors import command_for
+from polar_vehicle_detection.cli.train import detector, network
+from polar_vehicle_detection.cli.train.descriptors import command_for
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS
-
-METHODS = [
-    "detector",
-    "network",
-]
 
 
 class _Methods(click.Group):
@@ -20,7 +14,7 @@ class _Methods(click.Group):
         return command_for(cmd_name) if ":" in cmd_name else super().get_command(ctx, cmd_name)
 
 
-@click.group(cls=_Methods)
+@click.group(cls=_Methods, commands={"detector": detector.command, "network": network.command})
 def command() -> None:
     """Train a model on your own labelled pictures.
 
@@ -28,7 +22,5 @@ def command() -> None:
     """
 
 
-for method in METHODS:
-    command.add_command(importlib.import_module(f"{__name__}_{method}").command, method)
 for method in DESCRIPTORS:
     command.add_command(command_for(method))

@@ -1,7 +1,9 @@
 """Options that several verbs share."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,11 +21,21 @@ rig_option = click.option(
 )
 
 
-def workers_options(command: Callable[..., None]) -> Callable[..., None]:
-    local = "Local Dask workers; 1 needs no Dask. By default, long work gets one for each core."
-    own = "Use your own Dask cluster, such as tcp://host:8786."
-    command = click.option("--scheduler", metavar="ADDRESS", help=own)(command)
-    return click.option("--workers", type=click.IntRange(1, 1024), help=local)(command)
+def stacked(*decorators: Callable[..., Any]) -> Callable[..., Any]:
+    """Join click's decorators into one, which lists them in the order given."""
+    return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
+
+
+workers_options = stacked(
+    click.option(
+        "--workers",
+        type=click.IntRange(1, 1024),
+        help="Local Dask workers; 1 needs no Dask. By default, long work gets one for each core.",
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Use your own Dask cluster, such as tcp://host:8786."
+    ),
+)
 
 
 def claim_model(out: Path, suffix: str, overwrite: bool) -> None:

@@ -1,6 +1,6 @@
 """Options of the verbs that train a network."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from polar_vehicle_detection.cli.options import (
     NEW_FILE,
     claim_model,
     overwrite_option,
+    stacked,
 )
 from polar_vehicle_detection.errors import InputError
 
@@ -20,29 +21,23 @@ if TYPE_CHECKING:
 # For a plain camera's pictures any layout will do.
 ANY_LAYOUT = (0, 135, 45, 90)
 
-
-def network_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add `seed`, and the arguments of `prepare_training`."""
-    for option in (
-        overwrite_option,
-        click.option("--seed", default=0, type=click.IntRange(0), help="For batches, new layers."),
-        click.option(
-            "--weight",
-            "weights",
-            multiple=True,
-            type=click.FloatRange(0, min_open=True),
-            help="Each set's share of the batches: one for each, or none for equal shares.",
-        ),
-        click.option(
-            "--rig", type=EXISTING_FILE, help="A rig whose first camera took the pictures."
-        ),
-        click.option(
-            "--out", required=True, type=NEW_FILE, help="The .onnx file; its card goes beside it."
-        ),
-        click.argument("data", nargs=-1, required=True),
-    ):
-        command = option(command)
-    return command
+# `seed`, and the arguments of `prepare_training`.
+network_options = stacked(
+    click.argument("data", nargs=-1, required=True),
+    click.option(
+        "--out", required=True, type=NEW_FILE, help="The .onnx file; its card goes beside it."
+    ),
+    click.option("--rig", type=EXISTING_FILE, help="A rig whose first camera took the pictures."),
+    click.option(
+        "--weight",
+        "weights",
+        multiple=True,
+        type=click.FloatRange(0, min_open=True),
+        help="Each set's share of the batches: one for each, or none for equal shares.",
+    ),
+    click.option("--seed", default=0, type=click.IntRange(0), help="For batches, new layers."),
+    overwrite_option,
+)
 
 
 def prepare_training(

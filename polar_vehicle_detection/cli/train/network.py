@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from polar_vehicle_detection.cli.network_options import network_options, prepare_training
+from polar_vehicle_detection.cli.options.networks import network_options, prepare_training
 from polar_vehicle_detection.errors import InputError
 
 

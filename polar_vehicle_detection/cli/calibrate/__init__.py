@@ -1,0 +1,16 @@
+"""`pvd calibrate`: a file for each subcommand."""
+
+import click
+
+from polar_vehicle_detection.cli.calibrate import mount, polarimeter, registration
+
+
+@click.group(
+    commands={
+        "mount": mount.command,
+        "polarimeter": polarimeter.command,
+        "registration": registration.command,
+    }
+)
+def command() -> None:
+    """Calibrate a camera from your own recordings."""
