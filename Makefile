@@ -14,7 +14,11 @@ setup: .venv/ready
 demo: setup
 	$(BIN)/pvd demo
 
-test: setup
+.venv/ready-to-train: requirements/train.txt .venv/ready
+	$(BIN)/pip install --quiet --no-compile -r $< "numpy==$$($(BIN)/python -c 'import numpy; print(numpy.__version__)')"
+	touch $@
+
+test: .venv/ready-to-train
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy

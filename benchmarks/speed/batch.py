@@ -4,31 +4,24 @@ Times are of the whole command, so those of two workers include the cluster's st
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import click
+
+from benchmarks.command import pvd
 
 TARGET = 1.7
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
 
-def pvd(cores: int, *arguments: object) -> float:
-    """Return the seconds that the command takes on this many cores."""
+def seconds_on(cores, *arguments):
     allowed = sorted(os.sched_getaffinity(0))[:cores]
-    program = "from polar_vehicle_detection.cli.main import main; main()"
-    start_s = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", program, *map(str, arguments)],
-        check=True,
-        stdout=subprocess.DEVNULL,
-        env=os.environ | dict.fromkeys(ONE_THREAD, "1"),
-        preexec_fn=lambda: os.sched_setaffinity(0, allowed),
-    )
-    return time.perf_counter() - start_s
+    environment = os.environ | dict.fromkeys(ONE_THREAD, "1")
+    return pvd(
+        *arguments, env=environment, preexec_fn=lambda: os.sched_setaffinity(0, allowed)
+    ).wall_s
 
 
 @click.command(help=__doc__)
@@ -37,16 +30,18 @@ def pvd(cores: int, *arguments: object) -> float:
 def main(recordings: int, duration_s: float) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        pvd(2, "simulate", "--scene", "demo", "--duration-s", duration_s, "--out", folder / "drive")
+        pvd("simulate", "--scene", "demo", "--duration-s", duration_s, "--out", folder / "drive")
         bags = [folder / f"drive{index}" for index in range(recordings)]
         for bag in bags:
             bag.symlink_to(folder / "drive" / "bag")
         rig = ("--rig", folder / "drive" / "rig.yaml")
-        pvd(2, "run", bags[0], *rig, "--out", folder / "warm")  # fills Numba's cache
+        pvd("run", bags[0], *rig, "--out", folder / "warm")  # fills Numba's cache
         seconds, tables = [], []
         for workers in (1, 2):
             out = folder / f"workers{workers}"
-            seconds.append(pvd(workers, "run", *bags, *rig, "--out", out, "--workers", workers))
+            seconds.append(
+                seconds_on(workers, "run", *bags, *rig, "--out", out, "--workers", workers)
+            )
             tables.append([path.read_bytes() for path in sorted(out.glob("*/*.csv"))])
     print(f"{recordings} simulated recordings of {duration_s:g} s")
     print("one worker {:.1f} s, two workers {:.1f} s".format(*seconds))

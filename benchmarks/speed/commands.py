@@ -5,18 +5,15 @@ python -m benchmarks.speed.commands
 All inputs are simulated or made up. Run it twice: the first run may wait for Numba.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from benchmarks.command import pvd
 from polar_vehicle_detection.io.bags.reader import BagReader
 
-PVD = (sys.executable, "-c", "from polar_vehicle_detection.cli.main import main; main()")
 # Each command, and the unit of its input.
 COMMANDS = {
     "--help": "",
@@ -58,10 +55,7 @@ def write_inputs(folder, count):
 def seconds_of_each(count):
     with tempfile.TemporaryDirectory() as folder:
         for command in COMMANDS:
-            start = sum(os.times()[2:4])
-            arguments = command.format(seconds=count / 10).split()
-            subprocess.run([*PVD, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-            yield sum(os.times()[2:4]) - start
+            yield pvd(*command.format(seconds=count / 10).split(), cwd=folder).processor_s
             if command.startswith("simulate"):
                 write_inputs(Path(folder), count)
 
@@ -70,6 +64,4 @@ if __name__ == "__main__":
     print("| `pvd` | Unit | 10 units, s | 100 units, s |\n| --- | --- | --- | --- |")
     times = [list(seconds_of_each(count)) for count in (10, 100)]
     for (command, unit), small, large in zip(COMMANDS.items(), *times, strict=True):
-        words = [word for word in command.split() if word == "--smooth"]
-        words = command.split()[: 1 + command.startswith(("evaluate", "calibrate"))] + words
-        print(f"| `{' '.join(words)}` | {unit} | {small:.1f} | {large:.1f} |")
+        print(f"| `{command}` | {unit} | {small:.1f} | {large:.1f} |")

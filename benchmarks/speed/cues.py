@@ -5,8 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from benchmarks.cues import foreground as foreground_accuracy
-from benchmarks.cues import motion as motion_accuracy
+import benchmarks.cues.foreground as highway
+import benchmarks.cues.motion as drive
 from benchmarks.speed.common import Line, data_folder, each_timed
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
@@ -50,15 +50,15 @@ def at_size(mask, size):
 
 def motion(options):
     data_folder(options, "visible-drive"), data_folder(options, "kitti")
-    whole, _, labels = motion_accuracy.load(options.data)
+    whole, _, labels = drive.load(options.data)
     for frames in scaled(whole, 0.5), whole:
         cue, plain = MotionCue(MotionSettings()), PlainMotion(MotionSettings().disc_radius_px)
         found, our_s = each_timed(lambda frame, cue=cue: cue.process(frame, Camera()), frames)
         marks, peer_s = each_timed(plain, [frame.pixels for frame in frames])
         (hits, false), (their_hits, their_false) = (
-            motion_accuracy.rates(
+            drive.rates(
                 [
-                    motion_accuracy.count_pixels(at_size(mask, whole[0].size), labels.get(n, []))
+                    drive.count_pixels(at_size(mask, whole[0].size), labels.get(n, []))
                     for n, mask in enumerate(masks)
                 ]
             )
@@ -73,16 +73,16 @@ def motion(options):
 
 def foreground(options):
     data_folder(options, "static-highway")
-    small, labels = foreground_accuracy.load(options.data)
+    small, labels = highway.load(options.data)
     for frames in small, scaled(small, 2):
         seconds, scores = [], []
-        for method in foreground_accuracy.cue(), foreground_accuracy.opencv_conjunction():
+        for method in highway.cue(), highway.opencv_conjunction():
             masks, times = each_timed(method, frames)
             seconds.append(times[min(labels) :].mean())
             counts = [
-                foreground_accuracy.count_pixels(at_size(masks[n], small[0].size), truth)
+                highway.count_pixels(at_size(masks[n], small[0].size), truth)
                 for n, truth in labels.items()
             ]
-            scores.append(foreground_accuracy.f_measure(counts))
+            scores.append(highway.f_measure(counts))
         name = "`static-highway`, {}x{}".format(*frames[0].size)
         yield Line(name, *seconds, "F {:.2f} / {:.2f}".format(*scores), scores[0] >= scores[1])

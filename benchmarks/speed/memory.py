@@ -1,14 +1,12 @@
 """Peak memory of `pvd run` on a small simulated recording, and on one ten times as long."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from benchmarks.command import pvd
 from polar_vehicle_detection.io.bags.reader import BagReader
 from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.stamped import NS_PER_S
@@ -18,16 +16,6 @@ CLIP_S, RATE_HZ = 6, 10
 SETTINGS = """recognition: {working_pixels: 40960}
 tracker: {latitude_deg: 55.9, longitude_deg: -3.3, heading_deg: 0}
 """
-
-
-def pvd(*arguments: object) -> float:
-    """Return the command's peak resident megabytes."""
-    program = "from polar_vehicle_detection.cli.main import main; main()"
-    child = subprocess.Popen([sys.executable, "-c", program, *map(str, arguments)])
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("the command failed")
-    return usage.ru_maxrss / 1024
 
 
 @click.command(help=__doc__)
@@ -46,7 +34,7 @@ def main(platform: str, repeats: int) -> None:
                     for topic, item in clip.items(clip.topics):
                         bag.write(topic, replace(item, stamp_ns=item.stamp_ns + shift_ns), "")
             out = folder / f"out{count}"
-            peaks_mb.append(pvd("run", folder / f"bag{count}", "--rig", rig, "--out", out))
+            peaks_mb.append(pvd("run", folder / f"bag{count}", "--rig", rig, "--out", out).peak_mb)
     frames = repeats * CLIP_S * RATE_HZ
     print(f"{frames} frames: {peaks_mb[1]:.0f} MB; {10 * frames} frames: {peaks_mb[2]:.0f} MB")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.speed.common import Line, ask_peer, data_folder, each_timed
-from benchmarks.tracking import kitti as track_kitti
+from benchmarks.tracking import kitti
 from benchmarks.tracking.common import as_table
 from polar_vehicle_detection.evaluation.tracking import kitti_scores, tracking_scores
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
@@ -65,6 +65,6 @@ def tracker(options):
         drive = frames, CAMERA, lambda stamp_ns: Odometry(stamp_ns, np.eye(4)), truth
         yield compare(options, f"{count} vehicles, made up", [drive], tracking_scores)
 
-    drives = map(track_kitti.load, sorted((data_folder(options, "kitti") / "test").iterdir()))
+    drives = map(kitti.load, sorted((data_folder(options, "kitti") / "test").iterdir()))
     drives = [(d.frames, d.camera, d.poses.at, d.truth) for d in drives]
     yield compare(options, "KITTI's five test drives", drives, kitti_scores)
