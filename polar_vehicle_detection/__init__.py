@@ -1,7 +1,46 @@
 """Find, classify and track vehicles in 3D with polarimetric, thermal and visible cameras."""
 
+import importlib
 import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from polar_vehicle_detection.api import Detector as Detector
+    from polar_vehicle_detection.api import FrameResult as FrameResult
+    from polar_vehicle_detection.api import Tracker as Tracker
+    from polar_vehicle_detection.api import run as run
+    from polar_vehicle_detection.errors import InputError as InputError
+    from polar_vehicle_detection.pipeline.rig import Rig as Rig
+    from polar_vehicle_detection.pipeline.rig import load_rig as load_rig
+    from polar_vehicle_detection.polarimetry import StokesImages as StokesImages
+    from polar_vehicle_detection.polarimetry import stokes as stokes
+    from polar_vehicle_detection.stamped import Detections as Detections
+    from polar_vehicle_detection.stamped import Frame as Frame
+    from polar_vehicle_detection.stamped import Odometry as Odometry
+    from polar_vehicle_detection.stamped import Track as Track
+    from polar_vehicle_detection.stamped import Tracks as Tracks
 
 # colcon installs the generated `msg` package in a second folder of this name.
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.1.0"
+
+# Each is loaded on first use, so that launch files and `pvd --help` import no library.
+_NAMES = {
+    "api": ("Detector", "FrameResult", "Tracker", "run"),
+    "errors": ("InputError",),
+    "pipeline.rig": ("Rig", "load_rig"),
+    "polarimetry": ("StokesImages", "stokes"),
+    "stamped": ("Detections", "Frame", "Odometry", "Track", "Tracks"),
+}
+__all__ = [name for names in _NAMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _NAMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -4,7 +4,7 @@ Boxes are rows of x1, y1, x2, y2, where pixel i spans i to i + 1.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import cv2
 import numpy as np
@@ -26,6 +26,11 @@ def type_name(probabilities: np.ndarray) -> str:
     """Return the likeliest of `VEHICLE_TYPES`, or `unknown` if none is likely enough."""
     best = int(np.argmax(probabilities))
     return VEHICLE_TYPES[best] if probabilities[best] >= MIN_TYPE_PROBABILITY else UNKNOWN_TYPE
+
+
+class Stamped(Protocol):
+    @property
+    def stamp_ns(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,15 @@ class StokesFrame:
     u: np.ndarray
     valid: np.ndarray
     noise: np.ndarray  # may be coarser than the planes; it spans the same picture
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.i.shape[1], self.i.shape[0]
+
+    @property
+    def fault(self) -> str:
+        return "" if self.valid.any() else "no valid pixel"
 
 
 @dataclass(frozen=True)
@@ -109,6 +123,16 @@ class Detections:
     supporting_cues: tuple[tuple[str, ...], ...]  # for each box
     live_cues: tuple[str, ...] = ()
     blind: bool = False  # the frame could not be judged, so no boxes does not mean no vehicles
+
+    @staticmethod
+    def none(stamp_ns: int, image_size: tuple[int, int] | None) -> "Detections":
+        """Return those of a frame that could not be judged."""
+        nothing = np.empty((0, 4)), np.empty(0), np.empty((0, len(VEHICLE_TYPES)))
+        return Detections(stamp_ns, image_size, *nothing, (), blind=True)
+
+    @property
+    def types(self) -> list[str]:
+        return [type_name(probabilities) for probabilities in self.type_probabilities]
 
 
 @dataclass(frozen=True)

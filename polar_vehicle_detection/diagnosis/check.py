@@ -19,9 +19,10 @@ from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.offline import run_offline
-from polar_vehicle_detection.pipeline.recording import Message, Recording
+from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
+from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
@@ -70,7 +71,7 @@ def check_rig(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
 
 def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Finding]:
     for stage in stages(rig):
-        stage.build(rig)
+        stage.start(rig)
     yield Finding("ok", "rig", f"{rig.platform}; {', '.join(s.name for s in stages(rig))}")
     recording = Recording(sources, rig) if sources else None
     sample = list(_beginning(rig, recording, frame_count)) if recording else []
@@ -194,7 +195,7 @@ def _clocks(rig: Rig, recording: Recording, sample: list[Message]) -> Iterator[F
 
 
 def _trial_run(rig: Rig, sample: list[Message]) -> Iterator[Finding]:
-    cues = {topics.hypotheses(cue): cue for cue in cue_cameras(rig)}
+    cues: dict[str, str] = {topics.hypotheses(cue): cue for cue in cue_cameras(rig)}
     reasons = {cue: Counter[str]() for cue in cues.values()}
     used, ids, frames = Counter[str](), set(), 0
     for topic, item in run_offline(rig, sample, {*cues, topics.TRACKS}):

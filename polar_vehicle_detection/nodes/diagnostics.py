@@ -9,8 +9,8 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 
 from polar_vehicle_detection.nodes.rig_node import RigNode
-from polar_vehicle_detection.pipeline.intake import Intake
-from polar_vehicle_detection.pipeline.live import START_GRACE_S, LiveStage
+from polar_vehicle_detection.pipeline.live import START_GRACE_S, LiveScheduler
+from polar_vehicle_detection.pipeline.scheduler import StageState
 from polar_vehicle_detection.stamped import Detections, Hypothesis, Tracks
 
 REPORT_PERIOD_S = 1.0
@@ -51,8 +51,9 @@ class Health:
 
     def silence(self, topic: str) -> str:
         """Name the topic, if nothing has been counted for too long."""
-        is_silent = time.monotonic() - self._counted_s > self._node.rig.silence_s
-        return f"nothing arrives on {self._node.resolve_topic_name(topic)}" * is_silent
+        if time.monotonic() - self._counted_s <= self._node.rig.silence_s:
+            return ""
+        return f"nothing arrives on {self._node.resolve_topic_name(topic)}"
 
     def status(self) -> DiagnosticStatus:
         latencies_ms, self._latencies_ms = self._latencies_ms, []
@@ -98,26 +99,25 @@ def report_regularly(
     node.create_timer(REPORT_PERIOD_S, report, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
-def stage_verdict(node: RigNode, stage: LiveStage, intake: Intake) -> Verdict:
-    runner = stage.runner
-    errors = [fault for topic, fault in node.unreadable.items() if runner.reads(topic)]
-    if stage.fault:
-        errors.append(stage.fault)
-    if stage.is_starved and not errors:
-        silent = node.resolve_topic_name(node.ros_name(runner.stage.lead))
-        cause = "the stamps do not advance" if stage.stamps_are_stuck else "no frames arrive"
-        errors.append(f"{cause} on {silent}")
+def stage_verdict(node: RigNode, scheduler: LiveScheduler, state: StageState) -> Verdict:
+    stage = state.stage
+    errors = [fault for topic, fault in node.unreadable.items() if stage.reads(topic)]
+    if state.fault:
+        errors.append(state.fault)
+    if scheduler.is_starved(state) and not errors:
+        silent = node.resolve_topic_name(node.ros_name(stage.lead))
+        is_stuck = state.pairing.stamps_are_stuck
+        errors.append(
+            f"{'the stamps do not advance' if is_stuck else 'no frames arrive'} on {silent}"
+        )
         # One silent camera starves every later stage; the log names only the cause.
-        if runner.stage.lead in node.inputs:
-            runner.warn_once("silence", errors[0])
-    clock_faults = stage.clock_faults()
-    for topic, fault in clock_faults.items():
-        runner.warn_once(topic, fault)
-    warnings = [*clock_faults.values(), intake.doubt(runner.stage.lead)]
-    for item in stage.last_outputs.values():
+        if stage.lead in node.inputs:
+            state.warn_once("silence", errors[0])
+    warnings = [*scheduler.clock_faults(state).values(), scheduler.intake.symptom(stage.lead)]
+    for item in state.outputs.values():
         if isinstance(item, Hypothesis) and not item.alive:
             warnings.append(f"abstains: {item.blind_reason}")
         elif isinstance(item, Detections | Tracks) and item.blind:
             warnings.append("blind: the frame could not be judged")
-    values = {"processing_ms": f"{1000 * stage.busy_s:.1f}"}
-    return Verdict(errors, warnings, runner.pairing.dropped, values)
+    values = {"processing_ms": f"{1000 * state.busy_s:.1f}"}
+    return Verdict(errors, warnings, state.pairing.dropped, values)

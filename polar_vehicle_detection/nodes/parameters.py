@@ -21,7 +21,7 @@ from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.reference import allowed_values, bounds
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.validation import validated
-from polar_vehicle_detection.pipeline.runner import Runner
+from polar_vehicle_detection.pipeline.scheduler import StageState
 from polar_vehicle_detection.settings import Settings
 
 # rqt_reconfigure's sliders hold 32 bits.
@@ -41,9 +41,9 @@ def declare_settings(node: RigNode, section: str, prefix: str) -> None:
     node.rig = _changed(node, section, changes)
 
 
-def follow_changes(node: RigNode, runner: Runner, prefix: str) -> None:
+def follow_changes(node: RigNode, state: StageState, prefix: str) -> None:
     """A good value restarts the stage; a bad one is refused, and the old one stays."""
-    section = runner.stage.name
+    section = state.stage.name
     names = {prefix + name: name for name, *_ in _settings(getattr(node.rig, section))}
 
     def on_set(parameters: Sequence[Any]) -> SetParametersResult:
@@ -52,9 +52,9 @@ def follow_changes(node: RigNode, runner: Runner, prefix: str) -> None:
             if changes:
                 rig = _changed(node, section, changes)
                 wiring = next(stage for stage in stages(rig) if stage.name == section).companions
-                if wiring != runner.stage.companions:
+                if wiring != state.stage.companions:
                     raise InputError("this changes the topics that it reads, so restart the node")
-                runner.configure(rig)
+                state.configure(rig)
                 node.rig = rig
         except (InputError, OSError) as error:
             return SetParametersResult(successful=False, reason=str(error))

@@ -12,10 +12,10 @@ from rosgraph_msgs.msg import Clock
 from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.geometry.camera import Calibration, Camera
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.launch.processes import RECORDER
-from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.nodes.rig_node import RigNode, Writer
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
@@ -47,15 +47,15 @@ class ReplayNode(RigNode):
         if not (isinstance(self._rate, int | float) and self._rate > 0):
             raise InputError(f"`rate` should be a number above 0, not {self._rate}")
         self._recording = Recording(split_sources(sources), self.rig)
-        self._lenses = {
+        self._lenses: dict[str, tuple[str, Camera]] = {
             topics.raw(camera): (camera, load_camera(settings))
             for camera, settings in self.rig.cameras.items()
             if topics.camera_info(camera) not in self._recording.topics
         }
-        self._writers = {
+        self._writers: dict[str, Writer] = {
             topic: self.writer(topic, source.frame_id)
             for topic, source in self.inputs.items()
-            if topic in self._recording.topics or topics.kind_of(topic) is Calibration
+            if topic in self._recording.topics or topic.kind is Calibration
         }
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None
         self._follow_answers()
@@ -72,12 +72,16 @@ class ReplayNode(RigNode):
 
     def _verdict(self) -> Verdict:
         fell_behind, self._fell_behind = self._fell_behind and not self.lockstep, False
-        warnings = [self._waiting, "it cannot read the frames as fast as `rate` asks" * fell_behind]
+        warnings = [self._waiting]
+        if fell_behind:
+            warnings.append("it cannot read the frames as fast as `rate` asks")
         return Verdict(warnings=warnings, dropped=self._unreadable)
 
     def _follow_answers(self) -> None:
         """A frame is done when the last stages to read its camera answer with its stamp."""
-        self._last_stages = {topics.raw(self.rig.primary): [topics.MARKERS]}
+        self._last_stages: dict[str, list[topics.Topic]] = {
+            topics.raw(self.rig.primary): [topics.MARKERS]
+        }
         for cue, camera in cue_cameras(self.rig).items():
             if camera != self.rig.primary:
                 self._last_stages.setdefault(topics.raw(camera), []).append(topics.hypotheses(cue))
@@ -119,7 +123,9 @@ class ReplayNode(RigNode):
 
     def _all_have_met(self) -> bool:
         """Discovery goes pair by pair, and a frame sent before it ends would be lost to some."""
-        parts = [stage.name for stage in stages(self.rig)] + [RECORDER] * self._wait_for_recorder
+        parts = [stage.name for stage in stages(self.rig)]
+        if self._wait_for_recorder:
+            parts.append(RECORDER)
         return min(self._nodes_seen.get(part, 0) for part in parts) >= self.nodes_seen()
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
@@ -173,7 +179,7 @@ class ReplayNode(RigNode):
             self._asked_ns[topic] = time_ns
         self._writers[topic].write(item)
 
-    def _publish_lens(self, camera: str, from_files: Any, frame: Frame) -> None:
+    def _publish_lens(self, camera: str, from_files: Camera, frame: Frame) -> None:
         settings = self.rig.cameras[camera]
         lens = from_files.intrinsics
         if lens is None or lens.size is None:

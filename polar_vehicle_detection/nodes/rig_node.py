@@ -24,6 +24,7 @@ from polar_vehicle_detection.nodes.conversions import (
 )
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import load_rig
+from polar_vehicle_detection.pipeline.topics import Topic
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import Frame
 
@@ -92,18 +93,18 @@ class RigNode(Node):
         """Count the nodes of this namespace that discovery has found so far."""
         return sum(ns == self.get_namespace() for _, ns in self.get_node_names_and_namespaces())
 
-    def ros_name(self, topic: str) -> str:
-        return self.inputs[topic].ros_name if topic in self.inputs else topic
+    def ros_name(self, topic: Topic) -> str:
+        return self.inputs[topic].ros_name if topic in self.inputs else str(topic)
 
-    def message_type(self, topic: str) -> str:
+    def message_type(self, topic: Topic) -> str:
         is_compressed = self.ros_name(topic).endswith(topics.COMPRESSED)
-        return COMPRESSED_IMAGE if is_compressed else message_type(topics.kind_of(topic))
+        return COMPRESSED_IMAGE if is_compressed else message_type(topic.kind)
 
     def read(
-        self, topic: str, deliver: Callable[[str, Any], None], depth: int = QUEUE_DEPTH
+        self, topic: Topic, deliver: Callable[[str, Any], object], depth: int = QUEUE_DEPTH
     ) -> None:
         """Subscribe. A bad image is delivered with no pixels, and other bad messages not at all."""
-        name, is_image = self.message_type(topic), topics.kind_of(topic) is Frame
+        name, is_image = self.message_type(topic), topic.kind is Frame
 
         def on_message(message: Any) -> None:
             try:
@@ -126,7 +127,7 @@ class RigNode(Node):
             message_class(name), self.ros_name(topic), on_message, qos
         )
 
-    def writer(self, topic: str, frame_id: str) -> "Writer":
+    def writer(self, topic: Topic, frame_id: str) -> "Writer":
         name = self.message_type(topic)
         publisher = self.create_publisher(message_class(name), self.ros_name(topic), QUEUE_DEPTH)
         return Writer(publisher, frame_id, name == COMPRESSED_IMAGE)

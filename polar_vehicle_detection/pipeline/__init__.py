@@ -1,1 +1,1 @@
-"""The rig file, the graph of stages, and pairing by time."""
+"""The rig's graph of stages, and the scheduler that runs it offline, live or on stills."""

@@ -2,16 +2,16 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
 import cv2
 import numpy as np
 
 from polar_vehicle_detection.diagnosis.symptoms import SymptomWatch
+from polar_vehicle_detection.hypotheses.view import is_repeat
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
-from polar_vehicle_detection.stamped import NS_PER_S, Frame
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, Stamped
 
 logger = logging.getLogger(__name__)
 
@@ -74,12 +74,7 @@ def _content_fault(pixels: np.ndarray, last: np.ndarray | None) -> str:
     middle = len(pixels) // 2
     if pixels[middle].min() == pixels[middle].max() and pixels.min() == pixels.max():
         return "the frame is blank"
-    if (
-        last is not None
-        and pixels.shape == last.shape
-        and np.array_equal(pixels[middle], last[middle])
-        and np.array_equal(pixels, last)
-    ):
+    if is_repeat(pixels, last):
         return "the camera has stalled: it repeats one frame"
     return ""
 
@@ -88,33 +83,37 @@ class Intake:
     """The checks of all of a rig's pictures. Each fault is logged once."""
 
     def __init__(self, rig: Rig) -> None:
-        self._checks = {
-            topics.picture(rig, name): FrameCheck(CameraSettings(kind="thermal"))
-            for name in rig.cameras
-        } | {topics.raw(name): FrameCheck(camera) for name, camera in rig.cameras.items()}
-        self._doubts = {
+        self._rig = rig
+        self._symptoms: dict[str, SymptomWatch] = {
             topics.raw(name): SymptomWatch(camera) for name, camera in rig.cameras.items()
         }
         self._logged: set[tuple[str, str]] = set()
+        self.forget_frames()
 
-    def admit(self, topic: str, item: Any) -> Any:
-        if topic not in self._checks:
+    def forget_frames(self) -> None:
+        self._checks: dict[str, FrameCheck] = {}
+        for name, camera in self._rig.cameras.items():
+            # A polarimeter's intensity has had its camera's offset and cuts already.
+            self._checks[topics.picture(self._rig, name)] = FrameCheck(
+                CameraSettings(kind="thermal")
+            )
+            self._checks[topics.raw(name)] = FrameCheck(camera)
+
+    def admit(self, topic: str, item: Stamped) -> Stamped | None:
+        if not isinstance(item, Frame) or topic not in self._checks:
             return item
         frame = self._checks[topic].admit(item)
-        if frame and topic in self._doubts:
+        if frame and topic in self._symptoms:
             if frame.fault:
                 self._log_once(topic, f"{frame.fault}; such frames count as blind")
             else:
-                self.look_at(topic, frame, item.pixels)
+                self._symptoms[topic].watch(frame, item.pixels)
+                self._log_once(topic, self.symptom(topic))
         return frame
 
-    def look_at(self, topic: str, admitted: Frame, as_sent: np.ndarray) -> None:
-        self._doubts[topic].watch(admitted, as_sent)
-        self._log_once(topic, self.doubt(topic))
-
-    def doubt(self, topic: str) -> str:
+    def symptom(self, topic: str) -> str:
         """Return why a camera's frames seem not to be what the rig says, if they do."""
-        return self._doubts[topic].symptom if topic in self._doubts else ""
+        return self._symptoms[topic].symptom if topic in self._symptoms else ""
 
     def _log_once(self, topic: str, message: str) -> None:
         if message and (topic, message) not in self._logged:

@@ -1,14 +1,28 @@
-"""Stages in real time, which skip to the newest frame when they fall behind."""
+"""The scheduler in real time. Its stages run on threads, and it adds these rules:
+
+- A stage that has fallen behind takes the newest frame, and drops the rest.
+- A stage skips frames to stay under its greatest rate.
+- A frame that has waited for the rig's `silence_s` goes on without its missing companions.
+- No failure stops a stage.
+"""
 
 import logging
+import queue
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline import graph, topics
 from polar_vehicle_detection.pipeline.pairing import Pair
-from polar_vehicle_detection.pipeline.runner import Runner
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.scheduler import Scheduler, StageState
+from polar_vehicle_detection.pipeline.stages.base import Stage
+from polar_vehicle_detection.pipeline.topics import Message
+from polar_vehicle_detection.stamped import NS_PER_S, Stamped, Tracks
 
 logger = logging.getLogger(__name__)
 
@@ -16,123 +30,166 @@ logger = logging.getLogger(__name__)
 START_GRACE_S = 4.0
 # Frames that were held for a companion are all done, if that takes no longer than this.
 MAX_CATCH_UP_S = 0.04
-# A stage that takes several frames' time, and may rest, leaves the rest of this to the others.
-RESTING_PERIOD_S, RESTING_FRAMES = 0.085, 2.5
-# A stage goes first once its worker has done this many jobs for each stage without asking it.
-MAX_MISSED_TURNS = 2
+# While a camera is silent, the tracks say so this often.
+BLIND_PERIOD_S = 1.0
+# When `run_live`'s caller is this far behind, the stages wait for it, and so skip frames.
+MAX_UNREAD_RESULTS = 64
 
 
-class LiveStage:
-    """A stage's inputs and state. Its `worker` runs it, alone or in turn with others."""
+class RateLimit:
+    """Chooses frames by their stamps, so that no more than a given rate pass."""
+
+    def __init__(self) -> None:
+        self._due_ns = 0
+
+    def passes(self, stamp_ns: int, rate_hz: float) -> bool:
+        period_ns = round(NS_PER_S / rate_hz)
+        if 0 < self._due_ns - stamp_ns <= period_ns:
+            return False
+        # Up to a quarter of a period is made up, so a camera at this very rate loses no frame.
+        late_ns = min(max(stamp_ns - self._due_ns, 0), period_ns // 4)
+        self._due_ns = stamp_ns - late_ns + period_ns
+        return True
+
+
+class LiveScheduler(Scheduler):
+    """`push` returns at once, and `emit` is called on the stages' threads, until `stop`."""
+
+    is_live = True
 
     def __init__(
         self,
-        runner: Runner,
-        silence_s: float,
-        is_read: Callable[[str], bool],
-        emit: Callable[[str, Any], None],
-        worker: "Worker",
+        rig: Rig,
+        stages: Iterable[Stage],
+        emit: Callable[[str, Stamped], None],
+        is_wanted: Callable[[str], bool],
+        limit_rates: bool = True,
     ) -> None:
-        self.runner = runner
-        self.fault = ""  # why the last frame failed
-        self.busy_s = 0.0  # spent on the last frame
-        self.last_outputs: dict[str, Any] = {}
-        self.last_stamp_ns = 0
-        self.stamps_are_stuck = False
-        self.on_done: Callable[[int], None] = lambda stamp_ns: None
-        self.give_up_s: float | None = None  # when to stop waiting for a held frame's companions
-        self.missed_turns = 0
-        self._silence_s, self._is_read, self._emit = silence_s, is_read, emit
-        self._heard_s = time.monotonic() + START_GRACE_S
-        self._worker, self._changed = worker, worker.changed
-        worker.stages.append(self)
-
-    @property
-    def is_starved(self) -> bool:
-        return time.monotonic() - self._heard_s > self._silence_s
-
-    def push(self, topic: str, item: Any) -> None:
-        with self._changed:
-            accepted = self.runner.pairing.push(topic, item)
-            if topic == self.runner.stage.lead:
-                self.stamps_are_stuck = not accepted
-                self._heard_s = time.monotonic() if accepted else self._heard_s
-            if self.runner.pairing.backlog:
-                self._changed.notify()
-
-    def clock_faults(self) -> dict[str, str]:
-        with self._changed:
-            return self.runner.clock_faults()
-
-    def take(self) -> Pair | None:
-        pairing, now_s = self.runner.pairing, time.monotonic()
-        if not pairing.backlog:
-            self.give_up_s = None
-            return None
-        self.give_up_s = self.give_up_s or now_s + self._silence_s
-        is_behind = pairing.backlog * self._worker.busy_s > MAX_CATCH_UP_S
-        if pair := pairing.take(newest=is_behind, give_up=now_s >= self.give_up_s):
-            self.give_up_s = None
-        return pair
-
-    def process(self, pair: Pair) -> None:
-        started_s, self.last_stamp_ns = time.monotonic(), pair.lead.stamp_ns
-        try:
-            self.last_outputs = self.runner.process(pair, self._is_read)
-            for topic, item in self.last_outputs.items():
-                self._emit(topic, item)
-            self.fault = ""
-            self.on_done(pair.lead.stamp_ns)
-        except InputError as error:
-            self.fault = str(error)
-            self.runner.warn_once(self.fault, f"{error}; such frames are skipped")
-        except Exception as error:  # A bad frame never stops a node.
-            if self.fault != repr(error):
-                logger.exception("%s failed on a frame, and starts afresh", self.runner.stage.name)
-            self.fault = repr(error)
-            self.runner.start_afresh()
-        self.busy_s = time.monotonic() - started_s
-        pairing = self.runner.pairing
-        is_outrun = pairing.backlog > 1 and self.busy_s > RESTING_FRAMES * pairing.interval_s
-        if self.runner.stage.may_rest and is_outrun:
-            time.sleep(max(RESTING_PERIOD_S - self.busy_s, 0))
-
-
-class Worker:
-    """A thread for some stages. It runs the last one that is ready, to finish a frame first."""
-
-    def __init__(self) -> None:
-        self.stages: list[LiveStage] = []
-        self.changed = threading.Condition()
-        self._stopping = False
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
-
-    @property
-    def busy_s(self) -> float:
-        return sum(stage.busy_s for stage in self.stages)
+        super().__init__(rig, stages, emit, is_wanted)
+        self._silence_s, self._limit_rates, self._stopping = rig.silence_s, limit_rates, False
+        self._changed = threading.Condition()  # It guards the pairings.
+        self._limits = defaultdict[StageState, RateLimit](RateLimit)
+        self._heard_s = dict.fromkeys(self.states, time.monotonic() + START_GRACE_S)
+        self._give_up_s: dict[StageState, float] = {}
+        # The quick stages share a thread, as many threads would fight for Python's lock.
+        quick = [state for state in self.states if not state.stage.is_slow]
+        groups = [quick, *([state] for state in self.states if state.stage.is_slow)]
+        self._group_of = {state: group for group in groups for state in group}
+        self._threads = [
+            threading.Thread(target=self._work, args=[group], daemon=True)
+            for group in groups
+            if group
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def stop(self) -> None:
-        with self.changed:
+        with self._changed:
             self._stopping = True
-            self.changed.notify()
-        self._thread.join()
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
 
-    def _work(self) -> None:
-        while job := self._next_job():
-            job[0].process(job[1])
+    def is_starved(self, state: StageState) -> bool:
+        return time.monotonic() - self._heard_s[state] > self._silence_s
 
-    def _next_job(self) -> tuple[LiveStage, Pair] | None:
-        with self.changed:
+    def clock_faults(self, state: StageState) -> dict[str, str]:
+        with self._changed:
+            return super().clock_faults(state)
+
+    def report_blindness(self) -> None:
+        """Call this regularly: those who read the tracks must not take silence for no vehicles."""
+        for state in self.states:
+            if topics.TRACKS in state.stage.outputs and (self.is_starved(state) or state.fault):
+                # A stamp just after the last is not dropped as a repeat, nor ahead of any frame.
+                state.stamp_ns += 1
+                self._publish(topics.TRACKS, Tracks(state.stamp_ns, (), False, blind=True))
+
+    def _queue(self, state: StageState, topic: str, item: Stamped) -> None:
+        stage, is_lead = state.stage, topic == state.stage.lead
+        with self._changed:
+            is_limited = is_lead and self._limit_rates and not state.pairing.is_late(item)
+            if is_limited and not self._limits[state].passes(item.stamp_ns, stage.max_rate_hz):
+                state.pairing.dropped += 1
+                self._heard_s[state] = time.monotonic()
+            elif state.pairing.push(topic, item) and is_lead:
+                self._heard_s[state] = time.monotonic()
+            if state.pairing.backlog:
+                self._changed.notify_all()
+
+    def _take(self, state: StageState) -> Pair | None:
+        now_s = time.monotonic()
+        give_up_s = self._give_up_s.setdefault(state, now_s + self._silence_s)
+        frame_s = sum(other.busy_s for other in self._group_of[state])
+        is_behind = state.pairing.backlog * frame_s > MAX_CATCH_UP_S
+        if pair := state.pairing.take(newest=is_behind, give_up=now_s >= give_up_s):
+            del self._give_up_s[state]
+        return pair
+
+    def _work(self, group: Sequence[StageState]) -> None:
+        while job := self._await_job(group):
+            state, last_fault = job[0], job[0].fault
+            try:
+                self._run(*job)
+            except InputError as error:
+                state.warn_once(state.fault, f"{error}; such frames are skipped")
+            except Exception:
+                if state.fault != last_fault:
+                    logger.exception("%s failed on a frame, and starts afresh", state.stage.name)
+
+    def _await_job(self, group: Sequence[StageState]) -> tuple[StageState, Pair] | None:
+        with self._changed:
             while not self._stopping:
-                for stage in self.stages:
-                    stage.missed_turns += 1
-                # One that cannot keep up is always ready, and would starve those before it.
-                last_first, limit = self.stages[::-1], MAX_MISSED_TURNS * len(self.stages)
-                for stage in sorted(last_first, key=lambda s: s.missed_turns <= limit):
-                    stage.missed_turns = 0
-                    if pair := stage.take():
-                        return stage, pair
-                due_s = [stage.give_up_s for stage in self.stages if stage.give_up_s]
-                self.changed.wait(min(due_s) - time.monotonic() if due_s else None)
+                if job := self._next_job(group):
+                    return job
+                for state in group:
+                    if not state.pairing.backlog:  # A restart has dropped its waiting frames.
+                        self._give_up_s.pop(state, None)
+                due_s = [self._give_up_s[state] for state in group if state.pairing.backlog]
+                self._changed.wait(min(due_s) - time.monotonic() if due_s else None)
         return None
+
+
+def run_live(
+    rig: Rig, items: Iterable[Message], wanted: Collection[str] = (topics.TRACKS,)
+) -> Iterator[Message]:
+    """As `run_offline`, for items that come in real time. They are read on another thread."""
+    results = queue.Queue[Message](MAX_UNREAD_RESULTS)
+    closed, reading = threading.Event(), Future[None]()
+
+    def emit(topic: str, item: Stamped) -> None:
+        while not closed.is_set():
+            with suppress(queue.Full):
+                results.put((topic, item), timeout=0.1)
+                return
+
+    def watch() -> None:
+        while not closed.wait(BLIND_PERIOD_S):
+            scheduler.report_blindness()
+
+    def read() -> None:
+        try:
+            for topic, item in items:
+                if closed.is_set():
+                    return
+                scheduler.push(topic, item)
+            scheduler.stop()
+            scheduler.run_ready(give_up=True)
+            reading.set_result(None)
+        except Exception as error:  # It is raised again in the caller's thread.
+            reading.set_exception(error)
+
+    scheduler = LiveScheduler(rig, graph.stages(rig), emit, wanted.__contains__)
+    for work in (watch, read):
+        threading.Thread(target=work, daemon=True).start()
+    try:
+        while not (reading.done() and results.empty()):
+            with suppress(queue.Empty):
+                yield results.get(timeout=0.1)
+            for state in scheduler.states:
+                if state.fault and not state.has_worked:
+                    raise InputError(f"{state.stage.name}: {state.fault}")
+        reading.result()
+    finally:
+        closed.set()
+        scheduler.stop()

@@ -9,17 +9,18 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
 
-from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
+from polar_vehicle_detection.pipeline.topics import Topic
+from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Stamped
 
+# This many late items in a row are a short recording that loops.
 RESTART_AFTER_LATE_ITEMS = 5
-MAX_HELD_LEADS = 60
+# A topic that has been quiet for this long has stopped, and is not waited for.
 STALE_NS = NS_PER_S
-CLOCK_FAULT_NS = 2 * NS_PER_S
-CLOCK_FAULT_ITEMS = 5
-MAX_PICTURES = 128
-MAX_SAMPLES = 1024
+# No transport delays this many items in a row by so much: they are on another clock.
+CLOCK_FAULT_NS, CLOCK_FAULT_ITEMS = 2 * NS_PER_S, 5
+# These bound the memory: about a second of a 100 Hz camera, and of odometry at 1 kHz.
+MAX_HELD_LEADS, MAX_PICTURES, MAX_SAMPLES = 60, 128, 1024
 
 
 class Wait(Enum):
@@ -38,28 +39,30 @@ OFFLINE_HOLDS_NS = LIVE_HOLDS_NS | {Wait.SAME_FRAME: math.inf, Wait.IF_DUE: NS_P
 
 @dataclass
 class _Input:
-    items: deque[Any]
+    items: deque[Stamped]
     last_ns: int | None = None
     interval_ns: int = 0
-    late_run: int = 0
-    given_up: bool = False
-    compared_ns: int | None = None
+    late_run: int = 0  # items in a row that were earlier than `last_ns`
+    is_stuck: bool = False  # its last item was dropped, as its stamp did not advance
+    given_up: bool = False  # it is not waited for until it is heard again
+    compared_ns: int | None = None  # the last lead whose stamp was compared with this topic's
     offsets_ns: deque[int] = field(default_factory=lambda: deque(maxlen=CLOCK_FAULT_ITEMS))
 
 
 @dataclass(frozen=True)
 class Pair:
-    lead: Any
-    companions: Mapping[str, Any]  # None where a topic has nothing
+    lead: Stamped
+    companions: Mapping[str, Stamped | None]  # None where a topic has nothing
     restarted: bool  # time has run backwards since the last pair
 
 
 class Pairing:
     """`offline`, where no stage dies, the wait for an item of the same frame has no time limit."""
 
-    def __init__(self, lead: str, companions: Mapping[str, Wait], offline: bool = False) -> None:
+    def __init__(self, lead: str, companions: Mapping[Topic, Wait], offline: bool = False) -> None:
         self._holds_ns = OFFLINE_HOLDS_NS if offline else LIVE_HOLDS_NS
-        self._lead_topic, self._waits = lead, companions
+        self._lead_topic = lead
+        self._waits = {str(topic): wait for topic, wait in companions.items()}
         self._inputs: dict[str, _Input] = {}
         self.dropped = 0  # leads that came late, or were passed over for a newer one
         self._first_ns: int | None = None
@@ -67,7 +70,7 @@ class Pairing:
         self._restart()
         self._restarted = False
 
-    def push(self, topic: str, item: Any) -> bool:
+    def push(self, topic: str, item: Stamped) -> bool:
         """Return False if the item is dropped for being no later than the one before it."""
         source = self._inputs[topic]
         if self._waits.get(topic) is Wait.TIMELESS:
@@ -79,10 +82,12 @@ class Pairing:
         elif source.last_ns is not None and item.stamp_ns <= source.last_ns:
             source.late_run += item.stamp_ns < source.last_ns
             self.dropped += topic == self._lead_topic
+            source.is_stuck = True
             return False
         if source.last_ns is not None:
             source.interval_ns = item.stamp_ns - source.last_ns
-        source.last_ns, source.late_run, source.given_up = item.stamp_ns, 0, False
+        source.last_ns, source.late_run = item.stamp_ns, 0
+        source.given_up = source.is_stuck = False
         if topic == self._lead_topic:
             self.dropped += len(source.items) == source.items.maxlen
         elif self._leads.last_ns not in (None, source.compared_ns):
@@ -92,18 +97,25 @@ class Pairing:
         source.items.append(item)
         return True
 
-    def is_restart(self, topic: str, item: Any) -> bool:
+    def is_restart(self, topic: str, item: Stamped) -> bool:
         source = self._inputs[topic]
         back_ns = 0 if source.last_ns is None else source.last_ns - item.stamp_ns
         return back_ns > (0 if source.late_run >= RESTART_AFTER_LATE_ITEMS else RESTART_NS)
+
+    def is_late(self, lead: Stamped) -> bool:
+        return self._leads.last_ns is not None and lead.stamp_ns <= self._leads.last_ns
+
+    @property
+    def stamps_are_stuck(self) -> bool:
+        return self._leads.is_stuck
 
     @property
     def backlog(self) -> int:
         return len(self._leads.items)
 
     @property
-    def interval_s(self) -> float:
-        return self._leads.interval_ns / NS_PER_S
+    def oldest_ns(self) -> int:
+        return self._leads.items[0].stamp_ns
 
     def take(self, *, newest: bool = False, give_up: bool = False) -> Pair | None:
         """Return the oldest or `newest` lead that is ready; with `give_up`, all are ready."""
@@ -178,7 +190,7 @@ class Pairing:
             )
         return True
 
-    def _companion(self, topic: str, stamp_ns: int) -> Any:
+    def _companion(self, topic: str, stamp_ns: int) -> Stamped | None:
         items = self._inputs[topic].items
         while len(items) > 1 and items[1].stamp_ns <= stamp_ns:
             items.popleft()

@@ -18,6 +18,7 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
 
 logger = logging.getLogger(__name__)
@@ -25,15 +26,13 @@ logger = logging.getLogger(__name__)
 # A bag holds messages as they arrived, which is within this many of their stamps' order.
 REORDER_ITEMS = 32
 
-Message = tuple[str, Any]
-
 
 class Recording:
     """`sources` is one bag, or `CAMERA=PATH` for each camera (a bare path if there is one)."""
 
     def __init__(self, sources: Sequence[str], rig: Rig) -> None:
         self._rig = rig
-        self._offsets_ns = {
+        self._offsets_ns: dict[str, int] = {
             topic(name): round(camera.time_offset_s * NS_PER_S)
             for name, camera in rig.cameras.items()
             for topic in (topics.raw, topics.camera_info)
@@ -159,7 +158,7 @@ def _match_topics(bag: BagReader, rig: Rig) -> dict[str, str]:
             found = [its for its in held(*types) if its.endswith("/" + name)]
         return found[0] if len(found) == 1 else None
 
-    images, matched = held(*IMAGE_TYPES), {}
+    images, matched = held(*IMAGE_TYPES), dict[str, str]()
     for name, camera in rig.cameras.items():
         wanted = camera.topic or topics.raw(name)
         image = find(wanted, *IMAGE_TYPES) or find(wanted + topics.COMPRESSED, *IMAGE_TYPES)

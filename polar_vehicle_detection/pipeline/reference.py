@@ -60,7 +60,7 @@ def _sections(model: type[Settings], path: str) -> Iterator[str]:
     nested = {}
     for name, field in model.model_fields.items():
         if inner := _settings_in(field.annotation):
-            named = ".NAME" * (get_origin(field.annotation) is dict)
+            named = ".NAME" if get_origin(field.annotation) is dict else ""
             nested[f"{path}{name}{named}."] = inner
         if field.description:
             cells = (f"`{name}`", _default(field), allowed_values(field), field.description)

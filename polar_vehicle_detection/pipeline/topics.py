@@ -1,6 +1,7 @@
 """The graph's topics: their names, what they carry, and where a rig puts them in ROS."""
 
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.pipeline.rig import Rig
@@ -11,52 +12,61 @@ from polar_vehicle_detection.stamped import (
     Hypothesis,
     Markers,
     Odometry,
+    Stamped,
     StokesFrame,
     Tracks,
 )
 
-ODOMETRY, FIX = "odom", "fix"
-FUSED, DETECTIONS, TRACKS = "hypotheses/fused", "detections", "tracks"
-MARKERS, OVERLAY = "markers", "overlay"
-STOKES_PICTURES = ("intensity", "dolp", "aolp", "false_color")
+Item = TypeVar("Item", bound=Stamped)
+# An item with its topic, where topics of several types share one stream.
+Message = tuple[str, Any]
+
+
+class Topic(str, Generic[Item]):
+    """A topic's name, which knows the type of its items."""
+
+    kind: type[Item]
+
+    @staticmethod
+    def of(kind: type[Item], name: str) -> "Topic[Item]":
+        topic: Topic[Item] = Topic(name)
+        topic.kind = kind
+        return topic
+
+
+ODOMETRY = Topic.of(Odometry, "odom")
+FIX = Topic.of(Fix, "fix")
+FUSED = Topic.of(Hypothesis, "hypotheses/fused")
+DETECTIONS = Topic.of(Detections, "detections")
+TRACKS = Topic.of(Tracks, "tracks")
+MARKERS = Topic.of(Markers, "markers")
+OVERLAY = Topic.of(Frame, "overlay")
 COMPRESSED = "/compressed"
 
-_KINDS: dict[str, type] = {
-    ODOMETRY: Odometry,
-    FIX: Fix,
-    DETECTIONS: Detections,
-    TRACKS: Tracks,
-    MARKERS: Markers,
-    "camera_info": Calibration,
-    "stokes": StokesFrame,
-}
+
+def image(camera: str, name: str) -> Topic[Frame]:
+    return Topic.of(Frame, f"{camera}/{name}")
 
 
-def raw(camera: str) -> str:
-    return f"{camera}/image_raw"
+def raw(camera: str) -> Topic[Frame]:
+    return image(camera, "image_raw")
 
 
-def camera_info(camera: str) -> str:
-    return f"{camera}/camera_info"
-
-
-def stokes(camera: str) -> str:
-    return f"{camera}/stokes"
-
-
-def hypotheses(cue: str) -> str:
-    return f"hypotheses/{cue}"
-
-
-def picture(rig: Rig, camera: str) -> str:
+def picture(rig: Rig, camera: str) -> Topic[Frame]:
     """Return the topic of a camera's grey picture."""
-    return f"{camera}/intensity" if rig.cameras[camera].kind == "polarimeter" else raw(camera)
+    return image(camera, "intensity") if rig.cameras[camera].kind == "polarimeter" else raw(camera)
 
 
-def kind_of(topic: str) -> type:
-    if topic.startswith(hypotheses("")):
-        return Hypothesis
-    return _KINDS.get(topic.rpartition("/")[2], Frame)
+def camera_info(camera: str) -> Topic[Calibration]:
+    return Topic.of(Calibration, f"{camera}/camera_info")
+
+
+def stokes(camera: str) -> Topic[StokesFrame]:
+    return Topic.of(StokesFrame, f"{camera}/stokes")
+
+
+def hypotheses(cue: str) -> Topic[Hypothesis]:
+    return Topic.of(Hypothesis, f"hypotheses/{cue}")
 
 
 def info_beside(image_topic: str) -> str:
@@ -71,9 +81,12 @@ class Input:
     frame_id: str
 
 
-def inputs(rig: Rig) -> dict[str, Input]:
+def inputs(rig: Rig) -> dict[Topic, Input]:
     """Return the topics that come from outside the graph."""
-    found = {ODOMETRY: Input(rig.odometry_topic, "odom"), FIX: Input(rig.fix_topic, rig.base_frame)}
+    found: dict[Topic, Input] = {
+        ODOMETRY: Input(rig.odometry_topic, "odom"),
+        FIX: Input(rig.fix_topic, rig.base_frame),
+    }
     for name, camera in rig.cameras.items():
         image_topic, frame_id = camera.topic or raw(name), rig.optical_frame(name)
         found[camera_info(name)] = Input(info_beside(image_topic), frame_id)

@@ -33,6 +33,12 @@ class RecognitionSettings(Settings):
     min_score: float = Field(
         0.1, ge=0.01, le=1, description="The weakest box passed on. The tracker uses weak ones too."
     )
+    max_rate_hz: float = Field(
+        15.0,
+        ge=1,
+        le=1000,
+        description="Live, the most frames searched in a second. Tracks come for every frame.",
+    )
     detector_model: ExistingFile | None = Field(
         None, description="A model from `pvd train detector`, in place of the shipped one."
     )

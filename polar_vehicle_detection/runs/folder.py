@@ -33,7 +33,7 @@ BAG_TOPICS = (topics.FUSED, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
 FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped frame
 
 
-def recorded_topics(rig: Rig) -> list[str]:
+def recorded_topics(rig: Rig) -> list[topics.Topic]:
     return [*(topics.hypotheses(cue) for cue in cue_cameras(rig)), *BAG_TOPICS, topics.OVERLAY]
 
 
@@ -58,7 +58,9 @@ class RunFolder:
         self._other_cameras_cues = [
             c for c, name in cue_cameras(rig).items() if name != rig.primary
         ]
-        self._frame_ids = {t: f for stage in stages(rig) for t, f in stage.outputs.items()}
+        self._frame_ids: dict[str, str] = {
+            t: f for stage in stages(rig) for t, f in stage.outputs.items()
+        }
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
         self.summary = Summary()

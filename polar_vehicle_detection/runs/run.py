@@ -10,9 +10,10 @@ from tqdm import tqdm
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.offline import Message, run_offline
+from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.runs.folder import (
     RunFolder,
     check_replaceable,

@@ -15,7 +15,8 @@ from polar_vehicle_detection.pipeline.rig.cameras import (
     camera_for_frame,
     load_camera,
 )
-from polar_vehicle_detection.pipeline.steps import StokesStep
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs
+from polar_vehicle_detection.pipeline.stages.stokes import PolarimeterStage
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.stamped import Frame
 
@@ -54,8 +55,11 @@ def test_the_angle_of_polarisation_turns_with_the_picture(driver, calibrated, tm
         fit = PolarimeterCalibration(gain, offset, gain < 0, SONY, angles, modulation)
         write_polarimeter_calibration(given["calibration"], fit)
     camera = CameraSettings(kind="polarimeter", driver=driver, **given)
-    step = StokesStep(Rig(cameras={"lwir": camera}, stokes={"balance_analysers": False}), "lwir")
-    stokes = step(Frame(0, camera.framing.picture(raw)), {})["lwir/stokes"]
+    rig = Rig(cameras={"lwir": camera}, stokes={"balance_analysers": False})
+    stage, outputs = PolarimeterStage(rig, "lwir"), Outputs()
+    stage.start(rig)
+    stage.process(Frame(0, camera.framing.picture(raw)), Inputs({}), outputs)
+    stokes = outputs.items["lwir/stokes"]
     arrow = turned(np.cos(np.radians(20)), np.sin(np.radians(20)), driver)
     assert (stokes.q + 1j * stokes.u) / stokes.i == pytest.approx(0.2 * arrow**2, abs=1e-3)
 

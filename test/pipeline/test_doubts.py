@@ -21,7 +21,7 @@ def doubt(pictures, kind="polarimeter", layout=LAYOUT, **camera):
     intake = Intake(Rig(cameras={"lwir": camera}))
     for index, pixels in enumerate(pictures):
         intake.admit("lwir/image_raw", Frame(index * 2 * NS_PER_S, pixels))
-    return intake.doubt("lwir/image_raw")
+    return intake.symptom("lwir/image_raw")
 
 
 def as_8_bits(pixels):

@@ -1,119 +1,151 @@
 import queue
 import threading
 import time
+from itertools import islice
 
 import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.pipeline.graph import Stage
-from polar_vehicle_detection.pipeline.live import LiveStage, Worker
+from polar_vehicle_detection.pipeline.live import LiveScheduler, RateLimit, run_live
 from polar_vehicle_detection.pipeline.pairing import Wait
-from polar_vehicle_detection.pipeline.runner import Runner
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stages.base import Stage
 from polar_vehicle_detection.stamped import Frame
 
 PATIENCE_S = 30
+CAMERAS = {"lwir": {"kind": "thermal"}}
+
+
+class Calls(Stage):
+    def __init__(self, lead, step, companions=()):
+        super().__init__("test", lead, dict(companions), {})
+        self.step, self.starts = step, 0
+
+    def start(self, rig):
+        self.starts += 1
+
+    def process(self, lead, inputs, outputs):
+        self.step(lead.stamp_ns, inputs)
 
 
 @pytest.fixture
 def start():
-    """Start stages that share one worker."""
-    worker = Worker()
+    started = []
 
-    def start(step, companions=None, silence_s=100):
-        outputs = queue.Queue()
-        runner = Runner(Stage("test", lambda _: step, "in", companions or {}, {"out": ""}), None)
-        return LiveStage(
-            runner, silence_s, "out".__eq__, lambda _, x: outputs.put(x), worker
-        ), outputs
+    def start(*stages, silence_s=100):
+        started.append(LiveScheduler(Rig(cameras=CAMERAS, silence_s=silence_s), stages, None, None))
+        return started[-1]
 
     yield start
-    worker.stop()
+    started[-1].stop()
 
 
 def frame(stamp_ns):
     return Frame(stamp_ns, np.zeros((2, 2)))
 
 
-def test_a_busy_stage_skips_to_the_newest_frame(start):
-    busy, release = threading.Event(), threading.Event()
+def got(results, count):
+    return [results.get(timeout=PATIENCE_S) for _ in range(count)]
 
-    def step(item, _):
-        busy.set()
+
+def test_a_busy_stage_skips_to_the_newest_frame(start):
+    seen, release = queue.Queue(), threading.Event()
+
+    def step(stamp_ns, _):
+        seen.put(stamp_ns)
         release.wait(PATIENCE_S)
         time.sleep(0.05)
-        return {"out": item.stamp_ns, "unread": lambda: 1 / 0}
 
-    stage, outputs = start(step)
-    stage.push("in", frame(1))
-    busy.wait(PATIENCE_S)
+    live = start(Calls("in", step))
+    live.push("in", frame(1))
+    assert got(seen, 1) == [1]
     for stamp_ns in range(2, 8):
-        stage.push("in", frame(stamp_ns))
+        live.push("in", frame(stamp_ns))
     release.set()
-    assert [outputs.get(timeout=PATIENCE_S) for _ in range(2)] == [1, 7]
-    assert stage.runner.pairing.dropped == 5
+    assert got(seen, 1) == [7]
+    assert live.states[0].pairing.dropped == 5
 
 
-def test_no_failure_stops_a_stage(start):
-    seen = queue.Queue()
+def test_no_failure_stops_a_stage_and_a_crash_restarts_it(start):
+    starts = queue.Queue()
 
-    def step(item, _):
-        seen.put(item)
-        if item.stamp_ns < 3:
-            raise (InputError if item.stamp_ns == 1 else RuntimeError)("bad frame")
-        return {"out": item.stamp_ns}
+    def step(stamp_ns, _):
+        starts.put(stage.starts)
+        if stamp_ns < 3:
+            raise (InputError if stamp_ns == 1 else RuntimeError)("bad frame")
 
-    stage, outputs = start(step)
-    for stamp_ns in (1, 2, 3):
-        stage.push("in", frame(stamp_ns))
-        seen.get(timeout=PATIENCE_S)
-    assert outputs.get(timeout=PATIENCE_S) == 3
+    live = start(stage := Calls("in", step))
+    for stamp_ns, expected in ((1, 1), (2, 1), (3, 2)):
+        live.push("in", frame(stamp_ns))
+        assert got(starts, 1) == [expected]
 
 
 def test_a_silent_companion_is_given_up(start):
-    stage, outputs = start(lambda _, others: {"out": others}, {"cue": Wait.SAME_FRAME}, 0.05)
-    stage.push("in", frame(1))
-    assert outputs.get(timeout=PATIENCE_S) == {"cue": None}
+    seen = queue.Queue()
+    stage = Calls("in", lambda _, inputs: seen.put(inputs.items), {"cue": Wait.SAME_FRAME})
+    start(stage, silence_s=0.05).push("in", frame(1))
+    assert got(seen, 1) == [{"cue": None}]
 
 
 def test_stamps_that_never_advance_do_not_count_as_frames(start):
-    stage, _ = start(lambda *_: {})
+    live = start(Calls("in", lambda *_: None))
     for _ in range(3):
-        stage.push("in", frame(0))
-    assert stage.stamps_are_stuck
-    stage.push("in", frame(1))
-    assert not stage.stamps_are_stuck
+        live.push("in", frame(0))
+    assert live.states[0].pairing.stamps_are_stuck
+    live.push("in", frame(1))
+    assert not live.states[0].pairing.stamps_are_stuck
 
 
-def test_a_shared_worker_finishes_a_frame_before_the_next(start):
+def test_a_frame_is_finished_before_the_next_so_no_stage_starves(start):
     order = queue.Queue()
 
-    def first_step(item, _):
-        order.put(("first", item.stamp_ns))
-        if item.stamp_ns == 1:
-            first.push("in", frame(2))
-        second.push("in", item)
-        return {}
+    def first(stamp_ns, _):
+        order.put(("first", stamp_ns))
+        if stamp_ns < 3:
+            live.push("a", frame(stamp_ns + 1))
+        live.push("b", frame(stamp_ns))
 
-    first, _ = start(first_step)
-    second, _ = start(lambda item, _: order.put(("second", item.stamp_ns)) or {})
-    first.push("in", frame(1))
-    done = [order.get(timeout=PATIENCE_S) for _ in range(4)]
-    assert done == [("first", 1), ("second", 1), ("first", 2), ("second", 2)]
+    live = start(Calls("a", first), Calls("b", lambda stamp_ns, _: order.put(("second", stamp_ns))))
+    live.push("a", frame(1))
+    assert got(order, 6) == [(name, n) for n in (1, 2, 3) for name in ("first", "second")]
 
 
-def test_a_stage_that_always_has_a_frame_does_not_starve_the_others(start):
-    served = threading.Event()
+@pytest.mark.parametrize(
+    ("camera_hz", "passed_hz"), [(9, 9), (15, 15), (30, 15), (60, 15), (100, 15)]
+)
+def test_a_rate_limit_passes_its_rate_and_all_of_a_slower_camera(camera_hz, passed_hz):
+    jitter_s = np.random.default_rng(0).uniform(0, 0.002, 10 * camera_hz)
+    stamps_ns = (1e9 * (50 + np.arange(10 * camera_hz) / camera_hz + jitter_s)).astype(int)
+    limit = RateLimit()
+    for _ in range(2):  # the recording loops
+        passed = sum(limit.passes(stamp_ns, 15) for stamp_ns in stamps_ns.tolist())
+        assert passed == pytest.approx(10 * passed_hz, abs=1)
 
-    def outrun_step(item, _):
-        if item.stamp_ns == 1:
-            earlier.push("in", item)
-        if served.is_set() or item.stamp_ns == 100:
-            return {"out": item.stamp_ns}
-        outrun.push("in", frame(item.stamp_ns + 1))
-        return {}
 
-    earlier, _ = start(lambda *_: served.set() or {})
-    outrun, outputs = start(outrun_step)
-    outrun.push("in", frame(1))
-    assert outputs.get(timeout=PATIENCE_S) < 10
+def test_a_stream_is_tracked_without_ros_and_its_silence_is_told(thermal_frames):
+    answered, done = threading.Semaphore(), threading.Event()
+
+    def camera():
+        for one, _ in thermal_frames[:6]:
+            answered.acquire(timeout=PATIENCE_S)
+            yield "lwir/image_raw", one
+        done.wait(PATIENCE_S)
+
+    stream = run_live(Rig(cameras=CAMERAS, cues=["thermal"], silence_s=3), camera())
+    seen = (tracks for _, tracks in stream if not tracks.blind)
+    results = [answered.release() or tracks for tracks in islice(seen, 6)]
+    assert [one.stamp_ns for one in results] == [one.stamp_ns for one, _ in thermal_frames[:6]]
+    assert results[-1].tracks
+    assert next(stream)[1].blind
+    done.set()
+    assert all(tracks.blind for _, tracks in stream)
+
+
+def test_a_streams_error_reaches_the_caller():
+    def camera():
+        yield from ()
+        raise InputError("unplugged")
+
+    with pytest.raises(InputError, match="unplugged"):
+        list(run_live(Rig(cameras=CAMERAS, cues=[]), camera()))

@@ -95,7 +95,9 @@ def test_a_rig_gets_the_cues_that_its_cameras_allow(load, text, cues):
 @pytest.mark.parametrize("path", sorted(CONFIG.glob("*.yaml")), ids=lambda path: path.name)
 def test_each_shipped_rig_builds(path):
     rig = load_rig(path)
-    assert all(callable(stage.build(rig)) for stage in stages(rig))
+    for stage in stages(rig):
+        stage.start(rig)
+    assert "tracks" in {topic for stage in stages(rig) for topic in stage.outputs}
 
 
 def test_the_reference_page_is_current():

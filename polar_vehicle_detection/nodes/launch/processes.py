@@ -52,7 +52,7 @@ def plan_processes(options: Options) -> list[Process]:
     """Check all that can be checked first, so that a fault is told once and not by every node."""
     rig = load_rig(options.rig, options.platform)
     for stage in stages(rig):
-        stage.build(rig)
+        stage.start(rig)
     recordings = Recording(options.sources, rig).paths if options.sources else []
     clock = {"use_sim_time": options.use_sim_time}
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}

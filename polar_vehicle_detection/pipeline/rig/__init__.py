@@ -97,8 +97,9 @@ STAGE_SECTIONS = tuple(
 )
 
 
-def load_rig(path: Path, platform: str = "") -> Rig:
-    """A `platform`, which a launch file implies, must not contradict the file's."""
+def load_rig(path: str | Path, platform: str = "") -> Rig:
+    """Read a rig file. A `platform`, which a launch file implies, must not contradict it."""
+    path = Path(path).expanduser()
     content = _without_empty_keys(read_yaml(path))
     if platform and str(content.setdefault("platform", platform)).lower() != platform:
         raise InputError(
@@ -113,7 +114,7 @@ def load_rig(path: Path, platform: str = "") -> Rig:
             if isinstance(own := content.get(name, {}), dict):
                 content[name] = published.get(name, {}) | own
     try:
-        return validated(Rig, content, Path(path).parent)
+        return validated(Rig, content, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

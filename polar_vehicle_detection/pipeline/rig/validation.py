@@ -27,7 +27,8 @@ def validated(model: type[Model], content: dict[str, Any], folder: Path = Path()
     if fault["type"] == "missing":
         raise InputError(f"`{where}` is missing")
     if fault["type"] == "value_error":
-        raise InputError(f"`{where}`: " * bool(where) + str(fault["ctx"]["error"]))
+        cause = str(fault["ctx"]["error"])
+        raise InputError(f"`{where}`: {cause}" if where else cause)
     problem = {
         "model_type": "should hold indented lines of `key: value`",
         "tuple_type": "should be a list in square brackets",

@@ -1,0 +1,176 @@
+"""The package from Python: detect in a picture, track detections, or run a whole recording."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from polar_vehicle_detection.display.shown import ShownDetections, ShownTracks
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.recording import Recording
+from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+from polar_vehicle_detection.pipeline.rig.validation import validated
+from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
+from polar_vehicle_detection.pipeline.stills import StillRecognition
+from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Tracks
+from polar_vehicle_detection.tracking import tracker
+
+# A rig, its file, or None for one thermal camera.
+AnyRig = Rig | str | Path | None
+
+
+def _as_rig(rig: AnyRig) -> Rig:
+    if rig is None:
+        return Rig.model_validate({"cameras": {"lwir": {"kind": "thermal"}}})
+    return rig if isinstance(rig, Rig) else load_rig(rig)
+
+
+class Detector:
+    """Finds the vehicles in one picture, as `pvd detect` does.
+
+    `model` is a file from `pvd train detector`. A `rig` says which camera took the pictures.
+    """
+
+    def __init__(
+        self, model: str | Path | None = None, *, min_score: float = 0.4, rig: AnyRig = None
+    ) -> None:
+        if not 0 <= min_score <= 1:
+            raise InputError(f"`min_score` should be from 0 to 1, not {min_score}")
+        rig = _as_rig(rig)
+        given = rig.recognition.model_dump(exclude_unset=True)
+        if model is not None:
+            given["detector_model"] = model
+        settings = validated(type(rig.recognition), given)
+        settings = settings.model_copy(update={"min_score": min_score})
+        self._stills = StillRecognition(rig.model_copy(update={"recognition": settings}))
+
+    def __call__(self, image: ArrayLike | str | Path, time_s: float = 0.0) -> ShownDetections:
+        """`image` is a file, or an array of any depth that is grey or BGR, as OpenCV reads it."""
+        if isinstance(image, str | Path):
+            pixels = read_image(Path(image).expanduser())
+        elif image is None:
+            raise InputError("the image is None, as OpenCV gives for a file that it cannot read")
+        else:
+            pixels = checked_pixels(np.array(image))
+        found = self._stills.process(Frame(_stamp_ns(time_s), pixels))
+        return ShownDetections.of(found, pixels)
+
+
+class Tracker:
+    """Follows detections from frame to frame. Tracks are 3D if the rig has the camera's lens.
+
+    `rate_hz`, or else the rig's, times the frames that come with no time of their own.
+    """
+
+    def __init__(self, rig: AnyRig = None, *, rate_hz: float | None = None) -> None:
+        rig = _as_rig(rig)
+        if rate_hz is not None and not 0 < rate_hz < math.inf:
+            raise InputError(f"`rate_hz` should be above 0, not {rate_hz}")
+        self._rate_hz = rate_hz or rig.cameras[rig.primary].rate_hz
+        self._camera = RigCamera(rig, rig.primary)
+        self._tracker = tracker.Tracker(rig.tracker, rig.platform == "static")
+        self._last_ns: int | None = None
+
+    def update(
+        self, detections: Detections, time_s: float | None = None, odometry: Odometry | None = None
+    ) -> ShownTracks:
+        """Call this for every frame, in order, even if it has no detections."""
+        stamp_ns = detections.stamp_ns if time_s is None else _stamp_ns(time_s)
+        if self._last_ns is not None and stamp_ns <= self._last_ns:
+            if time_s is not None or not self._rate_hz:
+                raise InputError(
+                    "each frame needs a later time than the last: give `update` a `time_s`, "
+                    "or the Tracker a `rate_hz`"
+                )
+            stamp_ns = self._last_ns + round(NS_PER_S / self._rate_hz)
+        if detections.image_size is None:
+            raise InputError("the detections need an `image_size`")
+        self._last_ns = stamp_ns
+        picture = detections.picture if isinstance(detections, ShownDetections) else None
+        tracks = self._tracker.update(
+            ShownDetections.of(detections, picture, stamp_ns=stamp_ns),
+            self._camera.geometry(Inputs({}), detections.image_size),
+            Inputs({topics.ODOMETRY: odometry}).odometry_at(stamp_ns),
+        )
+        return ShownTracks.of(tracks, picture)
+
+
+@dataclass(frozen=True, repr=False)
+class FrameResult:
+    """What was found in one frame of the primary camera. A frame that is unreadable is blind."""
+
+    frame: int  # counted from 0, as in the CSV files
+    detections: ShownDetections
+    tracks: ShownTracks
+
+    @property
+    def time_s(self) -> float:
+        return self.tracks.stamp_ns / NS_PER_S
+
+    def __repr__(self) -> str:
+        return f"frame {self.frame}, at {self.time_s:.3f} s\n{self.tracks}"
+
+    def _repr_html_(self) -> str:
+        return self.tracks._repr_html_()
+
+
+def run(
+    source: str | Path | Sequence[str | Path] | Mapping[str, str | Path], rig: AnyRig = None
+) -> Iterator[FrameResult]:
+    """Yield a result for each frame of a recording, as `pvd run` finds it.
+
+    `source` is a bag, a folder or a video. For several cameras, it is a path for each name.
+    """
+    if isinstance(source, Mapping):
+        source = [f"{camera}={path}" for camera, path in source.items()]
+    rig = _as_rig(rig)
+    sources = [source] if isinstance(source, str | Path) else source
+    return _results(Recording([str(one) for one in sources], rig), rig)
+
+
+def _results(recording: Recording, rig: Rig) -> Iterator[FrameResult]:
+    raw, picture = topics.raw(rig.primary), topics.picture(rig, rig.primary)
+    unanswered: deque[tuple[int, int]] = deque()  # each frame's number and stamp
+    pixels: dict[int, np.ndarray] = {}
+
+    def counted() -> Iterator[topics.Message]:
+        numbers = count()
+        for topic, item in recording:
+            if topic == raw:
+                unanswered.append((next(numbers), recording.time_ns(topic, item)))
+            yield topic, item
+
+    def result(found: Detections | None = None, tracks: Tracks | None = None) -> FrameResult:
+        number, stamp_ns = unanswered.popleft()
+        seen = pixels.pop(stamp_ns, None)
+        if found is None or found.stamp_ns != stamp_ns:
+            found = Detections.none(stamp_ns, None)
+        tracks = tracks or Tracks(stamp_ns, (), False, blind=True)
+        return FrameResult(number, ShownDetections.of(found, seen), ShownTracks.of(tracks, seen))
+
+    found = None
+    for topic, item in run_offline(rig, counted(), (picture, topics.DETECTIONS, topics.TRACKS)):
+        if topic == picture:
+            pixels.setdefault(item.stamp_ns, item.pixels)
+        elif topic == topics.DETECTIONS:
+            found = item
+        else:
+            while unanswered[0][1] != item.stamp_ns:
+                yield result()
+            yield result(found, item)
+    while unanswered:
+        yield result()
+
+
+def _stamp_ns(time_s: float) -> int:
+    if not math.isfinite(time_s):
+        raise InputError(f"`time_s` should be a number of seconds, not {time_s}")
+    return round(time_s * NS_PER_S)

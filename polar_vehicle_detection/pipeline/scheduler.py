@@ -1,0 +1,181 @@
+"""The scheduler: it hands each item to the stages that read it, and runs those that are ready.
+
+- The stage whose waiting frame is oldest runs first. So one frame is finished before the next is
+  begun, and a stage that cannot keep up starves no other.
+- A stage starts afresh when time runs backwards, when the frame size changes, and after a failure.
+- A frame that a stage refuses with an InputError is skipped. But a stage that has never worked is
+  set up wrongly, so its error is raised.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.intake import Intake
+from polar_vehicle_detection.pipeline.pairing import Pair, Pairing
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, Stage
+from polar_vehicle_detection.stamped import Frame, Hypothesis, Stamped, StokesFrame
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class StageState:
+    """What the scheduler knows of one stage."""
+
+    stage: Stage
+    rig: Rig
+    pairing: Pairing
+    lock: threading.Lock = field(default_factory=threading.Lock)  # held while it starts or runs
+    must_restart: bool = False
+    has_worked: bool = False
+    # Of its last frame:
+    size: tuple[int, int] | None = None
+    stamp_ns: int = 0
+    busy_s: float = 0.0
+    fault: str = ""
+    outputs: dict[str, Stamped] = field(default_factory=dict)
+    on_done: Callable[[int], None] = lambda stamp_ns: None
+    warned: set[str] = field(default_factory=set)
+
+    def configure(self, rig: Rig) -> None:
+        """Start the stage again with other settings. If they are refused, the old ones stay."""
+        with self.lock:
+            self.stage.start(rig)
+            self.rig = rig
+
+    def warn_once(self, subject: str, message: str) -> None:
+        if subject not in self.warned:
+            self.warned.add(subject)
+            logger.warning("%s: %s", self.stage.name, message)
+
+
+class Scheduler:
+    """Runs `stages` on the caller's thread, and gives `emit` the items that are wanted."""
+
+    is_live = False
+
+    def __init__(
+        self,
+        rig: Rig,
+        stages: Iterable[Stage],
+        emit: Callable[[str, Stamped], None],
+        is_wanted: Callable[[str], bool],
+    ) -> None:
+        self.intake, self._emit, self._is_wanted = Intake(rig), emit, is_wanted
+        self.states = [StageState(stage, rig, self._pairing(stage)) for stage in stages]
+        for state in self.states:
+            state.configure(rig)
+
+    def push(self, topic: str, item: Stamped) -> Stamped | None:
+        """Return the item as the stages get it."""
+        if (admitted := self.intake.admit(topic, item)) is not None:
+            for state in self._readers(topic):
+                self._queue(state, topic, admitted)
+        return admitted
+
+    def is_restart(self, topic: str, item: Stamped) -> bool:
+        """Say whether this item would make a stage drop its waiting frames, and start afresh."""
+        return any(state.pairing.is_restart(topic, item) for state in self._readers(topic))
+
+    def run_ready(self, *, give_up: bool = False) -> None:
+        """Run until no stage is ready. With `give_up`, wait for no more input."""
+        while job := self._next_job(self.states) or (self._first_waiting() if give_up else None):
+            self._run(*job)
+
+    def forget(self) -> None:
+        """Take the next frame as the first of another recording."""
+        self.intake.forget_frames()
+        for state in self.states:
+            state.pairing, state.has_worked = self._pairing(state.stage), False
+            state.must_restart = state.size is not None
+
+    def _pairing(self, stage: Stage) -> Pairing:
+        return Pairing(stage.lead, stage.companions, offline=not self.is_live)
+
+    def _readers(self, topic: str) -> list[StageState]:
+        return [state for state in self.states if state.stage.reads(topic)]
+
+    def _is_read(self, topic: str) -> bool:
+        return bool(self._readers(topic)) or self._is_wanted(topic)
+
+    def _queue(self, state: StageState, topic: str, item: Stamped) -> None:
+        state.pairing.push(topic, item)
+
+    def _publish(self, topic: str, item: Stamped) -> None:
+        self.push(topic, item)
+        if self._is_wanted(topic):
+            self._emit(topic, item)
+
+    def _take(self, state: StageState) -> Pair | None:
+        return state.pairing.take()
+
+    def _next_job(self, states: Sequence[StageState]) -> tuple[StageState, Pair] | None:
+        waiting = [state for state in states if state.pairing.backlog]
+        for state in sorted(waiting, key=lambda state: state.pairing.oldest_ns):
+            if pair := self._take(state):
+                return state, pair
+        return None
+
+    def _first_waiting(self) -> tuple[StageState, Pair] | None:
+        for state in self.states:
+            if pair := state.pairing.take(give_up=True):
+                return state, pair
+        return None
+
+    def _run(self, state: StageState, pair: Pair) -> None:
+        started_s, state.stamp_ns = time.monotonic(), pair.lead.stamp_ns
+        try:
+            state.outputs = self._process(state, pair)
+            for topic, item in state.outputs.items():
+                self._publish(topic, item)
+            state.fault, state.has_worked = "", True
+            state.on_done(state.stamp_ns)
+        except InputError as error:
+            state.fault = str(error)
+            if not state.has_worked:
+                raise
+            state.warn_once(state.fault, f"{error}; such frames are skipped")
+        except Exception as error:
+            state.fault, state.must_restart = repr(error), True
+            raise
+        finally:
+            state.busy_s = time.monotonic() - started_s
+        for topic, fault in self.clock_faults(state).items():
+            state.warn_once(topic, fault)
+
+    def _process(self, state: StageState, pair: Pair) -> dict[str, Stamped]:
+        size, outputs = _frame_size(pair.lead), Outputs(self._is_read)
+        state.must_restart |= pair.restarted or state.size not in (None, size)
+        if state.must_restart and state.stage.has_memory:
+            state.configure(state.rig)
+        state.size, state.must_restart = size, False
+        with state.lock:
+            state.stage.process(pair.lead, Inputs(pair.companions), outputs)
+        return outputs.items
+
+    def clock_faults(self, state: StageState) -> dict[str, str]:
+        """Return advice for each of a stage's inputs that is on another clock."""
+        faults = {}
+        for topic, behind_s in state.pairing.clock_offsets_s().items():
+            # Only cameras have an offset to set.
+            is_platform = topic in (topics.ODOMETRY, topics.FIX)
+            camera, offset_s = (
+                ("the cameras'", -behind_s) if is_platform else ("its camera's", behind_s)
+            )
+            faults[topic] = (
+                f"{topic} is not used, as its stamps are {abs(behind_s):.1f} s from the camera's; "
+                f"add {offset_s:.2f} to {camera} `time_offset_s`, or synchronise the clocks"
+            )
+        return faults
+
+
+def _frame_size(item: Stamped) -> tuple[int, int] | None:
+    if isinstance(item, Frame | StokesFrame):
+        return item.size
+    return item.image_size if isinstance(item, Hypothesis) else None

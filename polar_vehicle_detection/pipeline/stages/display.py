@@ -1,0 +1,35 @@
+"""Tracks to markers and an overlay."""
+
+from polar_vehicle_detection.display.stage import Display
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.pairing import Wait
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
+from polar_vehicle_detection.stamped import Tracks
+
+
+class DisplayStage(Stage[Tracks]):
+    is_slow = True
+
+    def __init__(self, rig: Rig) -> None:
+        self._picture = topics.picture(rig, rig.primary)
+        companions: dict[topics.Topic, Wait] = {
+            topics.camera_info(rig.primary): Wait.TIMELESS,
+            topics.ODOMETRY: Wait.IF_DUE,
+            self._picture: Wait.SAME_FRAME,
+        }
+        base, optical = rig.base_frame, rig.optical_frame(rig.primary)
+        super().__init__(
+            "display", topics.TRACKS, companions, {topics.MARKERS: base, topics.OVERLAY: optical}
+        )
+
+    def start(self, rig: Rig) -> None:
+        self._camera, self._display = RigCamera(rig, rig.primary), Display(rig.display)
+
+    def process(self, tracks: Tracks, inputs: Inputs, outputs: Outputs) -> None:
+        self._display.update(tracks, inputs.odometry_at(tracks.stamp_ns))
+        if outputs.is_read(topics.MARKERS):
+            outputs.put(topics.MARKERS, self._display.markers(tracks))
+        if (frame := inputs.get(self._picture)) and outputs.is_read(topics.OVERLAY):
+            with_plan = self._camera.geometry(inputs, frame.size).intrinsics is not None
+            outputs.put(topics.OVERLAY, self._display.overlay(tracks, frame, with_plan))

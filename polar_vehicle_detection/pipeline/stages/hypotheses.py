@@ -1,0 +1,87 @@
+"""Each cue's opinion of a frame, and their fusion in the primary camera's pixels."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.geometry.registration.homography import Registration, Size, register
+from polar_vehicle_detection.hypotheses.fusion.stage import Fusion
+from polar_vehicle_detection.hypotheses.regions import without
+from polar_vehicle_detection.io.calibration.registration import read_registration
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import Cue, cue_traits
+from polar_vehicle_detection.pipeline.pairing import Wait
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
+from polar_vehicle_detection.pipeline.topics import Topic
+from polar_vehicle_detection.stamped import Frame, Hypothesis, StokesFrame
+
+
+class CueStage(Stage[Frame | StokesFrame]):
+    def __init__(self, rig: Rig, cue: Cue, camera: str) -> None:
+        self._cue, self._camera_name, self.is_slow = cue, camera, cue.is_slow
+        lead: Topic[Any] = (
+            topics.stokes(camera) if cue.reads_stokes else topics.picture(rig, camera)
+        )
+        companions: dict[Topic, Wait] = {topics.camera_info(camera): Wait.TIMELESS}
+        if "odometry" in cue.takes:
+            companions[topics.ODOMETRY] = Wait.IF_DUE
+        outputs: dict[Topic, str] = {topics.hypotheses(cue.name): rig.optical_frame(camera)}
+        super().__init__(cue.stage, lead, companions, outputs)
+
+    def start(self, rig: Rig) -> None:
+        self._camera = RigCamera(rig, self._camera_name)
+        self._judge = self._cue.build(getattr(rig, self.name))
+
+    def process(self, frame: Frame | StokesFrame, inputs: Inputs, outputs: Outputs) -> None:
+        known = {
+            "camera": self._camera.geometry(inputs, frame.size),
+            "odometry": inputs.odometry_at(frame.stamp_ns),
+        }
+        if frame.fault:
+            found = Hypothesis.blind(frame.stamp_ns, self._cue.name, frame.size, frame.fault)
+        else:
+            found = self._judge.process(frame, *(known[name] for name in self._cue.takes))
+        ignored = self._camera.ignored(frame.size)
+        if ignored is not None and found.alive:
+            found = without(found, ignored)
+        outputs.put(topics.hypotheses(self._cue.name), found)
+
+
+class FusionStage(Stage[Frame]):
+    def __init__(self, rig: Rig, cue_cameras: Mapping[str, str]) -> None:
+        self._cue_cameras = cue_cameras
+        companions: dict[Topic, Wait] = {
+            topics.camera_info(name): Wait.TIMELESS for name in rig.cameras
+        }
+        for cue, camera in cue_cameras.items():
+            wait = Wait.SAME_FRAME if camera == rig.primary else Wait.IF_DUE
+            companions[topics.hypotheses(cue)] = wait
+        picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
+        super().__init__("fusion", picture, companions, {topics.FUSED: optical})
+
+    def start(self, rig: Rig) -> None:
+        self._cameras = {name: RigCamera(rig, name) for name in rig.cameras}
+        self._fusion, self._rig = Fusion(rig.fusion, cue_traits()), rig
+        self._registration = lru_cache(len(rig.cameras))(self._register)
+
+    def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
+        primary = self._cameras[self._rig.primary].geometry(inputs, frame.size)
+        cues: list[tuple[Hypothesis, Registration | None]] = []
+        for cue, name in self._cue_cameras.items():
+            found = inputs.get(topics.hypotheses(cue))
+            if found is not None and name == self._rig.primary:
+                cues.append((found, None))
+            elif found is not None:
+                source = self._cameras[name].geometry(inputs, found.image_size)
+                onto = self._registration(name, source, found.image_size, primary, frame.size)
+                cues.append((found, onto))
+        outputs.put(topics.FUSED, self._fusion.process(frame.stamp_ns, frame.size, cues))
+
+    def _register(
+        self, name: str, source: Camera, source_size: Size, primary: Camera, primary_size: Size
+    ) -> Registration:
+        path = self._rig.cameras[name].registration
+        homography = read_registration(path, source_size, primary_size) if path else None
+        return register(source, source_size, primary, primary_size, homography)

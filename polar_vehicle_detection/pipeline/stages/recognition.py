@@ -1,0 +1,33 @@
+"""The primary camera's picture and the fused cues, to detections."""
+
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import cue_traits
+from polar_vehicle_detection.pipeline.pairing import Wait
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
+from polar_vehicle_detection.recognition.stage import Recognition
+from polar_vehicle_detection.stamped import Frame
+
+
+class RecognitionStage(Stage[Frame]):
+    has_memory, is_slow = False, True
+
+    def __init__(self, rig: Rig) -> None:
+        self._is_polarimeter = rig.cameras[rig.primary].kind == "polarimeter"
+        self._stokes = topics.stokes(rig.primary)
+        companions: dict[topics.Topic, Wait] = {topics.FUSED: Wait.SAME_FRAME}
+        if self._is_polarimeter:
+            companions[self._stokes] = Wait.SAME_FRAME
+        picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
+        super().__init__("recognition", picture, companions, {topics.DETECTIONS: optical})
+
+    def start(self, rig: Rig) -> None:
+        self._camera = RigCamera(rig, rig.primary)
+        self._recognition = Recognition(rig.recognition, cue_traits(), self._is_polarimeter)
+        self.max_rate_hz = rig.recognition.max_rate_hz
+
+    def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
+        fused = inputs.of_frame(topics.FUSED, frame.stamp_ns)
+        stokes = inputs.of_frame(self._stokes, frame.stamp_ns)
+        ignored = self._camera.ignored(frame.size)
+        outputs.put(topics.DETECTIONS, self._recognition.process(frame, fused, ignored, stokes))

@@ -1,0 +1,42 @@
+"""A polarimeter's frames to Stokes images, and to pictures of them."""
+
+import numpy as np
+
+from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import load_polarimeter
+from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, Stage
+from polar_vehicle_detection.polarimetry import pictures
+from polar_vehicle_detection.polarimetry.stage import StokesStage
+from polar_vehicle_detection.stamped import Frame, StokesFrame
+
+PICTURES = {
+    "intensity": lambda stokes: stokes.i,
+    "dolp": pictures.dolp,
+    "aolp": pictures.aolp,
+    "false_color": pictures.false_color,
+}
+
+
+class PolarimeterStage(Stage[Frame]):
+    def __init__(self, rig: Rig, camera: str) -> None:
+        self._camera = camera
+        self._pictures = {topics.image(camera, name): draw for name, draw in PICTURES.items()}
+        written: list[topics.Topic] = [topics.stokes(camera), *self._pictures]
+        outputs = dict.fromkeys(written, rig.optical_frame(camera))
+        super().__init__("stokes", topics.raw(camera), {}, outputs)
+
+    def start(self, rig: Rig) -> None:
+        camera = rig.cameras[self._camera]
+        self._stokes = StokesStage(rig.stokes, *load_polarimeter(camera), camera.format)
+
+    def process(self, frame: Frame, _: Inputs, outputs: Outputs) -> None:
+        if frame.fault:
+            zero = np.zeros(frame.size[::-1], np.float32)
+            stokes = StokesFrame(frame.stamp_ns, zero, zero, zero, zero > 0, zero[:1, :1])
+        else:
+            stokes = self._stokes.process(frame)
+        outputs.put(topics.stokes(self._camera), stokes)
+        for topic, draw in self._pictures.items():
+            if outputs.is_read(topic):
+                outputs.put(topic, Frame(frame.stamp_ns, draw(stokes)))
