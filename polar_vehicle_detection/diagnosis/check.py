@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from polar_vehicle_detection.diagnosis.draft import clock_offsets_s
-from polar_vehicle_detection.diagnosis.symptoms import SymptomWatch
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Mount
 from polar_vehicle_detection.pipeline import topics
@@ -22,6 +21,7 @@ from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
+from polar_vehicle_detection.pipeline.symptoms import SymptomWatch
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import NS_PER_S, Frame

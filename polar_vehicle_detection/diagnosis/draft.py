@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from polar_vehicle_detection.diagnosis.symptoms import layouts_that_fit
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bags.reader import BagReader
 from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
+from polar_vehicle_detection.pipeline.symptoms import layouts_that_fit
 from polar_vehicle_detection.polarimetry import inspection
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.diagnosis.symptoms import SymptomWatch
 from polar_vehicle_detection.hypotheses.view import is_repeat
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.symptoms import SymptomWatch
 from polar_vehicle_detection.stamped import NS_PER_S, Frame, Stamped
 
 logger = logging.getLogger(__name__)

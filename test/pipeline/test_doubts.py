@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
-from polar_vehicle_detection.diagnosis import symptoms as doubts
 from polar_vehicle_detection.io.bags.reader import BagReader
 from polar_vehicle_detection.io.frames.images import read_image
 from polar_vehicle_detection.io.frames.sources import open_frames
+from polar_vehicle_detection.pipeline import symptoms as doubts
 from polar_vehicle_detection.pipeline.intake import Intake
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
