@@ -64,7 +64,7 @@ class Summary:
         self._rank = (len(tracks.tracks), len(tracks.live_cues))
         for track in tracks.tracks:
             self.vehicles.setdefault(track.id, Vehicle(frame)).add(frame, track)
-        for name in tracks.live_cues + (SEEING,) * (not tracks.blind):
+        for name in tracks.live_cues if tracks.blind else (*tracks.live_cues, SEEING):
             spans = self.spans.setdefault(name, [])
             if spans and spans[-1][1] == frame:
                 spans[-1][1] += 1

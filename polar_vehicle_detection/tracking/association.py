@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
-from polar_vehicle_detection.tracking.filters.box import NOISE_SHARE, size_px
+from polar_vehicle_detection.tracking.filters.box import NOISE_SHARE, VALUE, size_px
 
-TAIL_DEGREES = 4.0
+TAIL_DEGREES = 4.0  # of Student's t
 # A pair is made if its cost is under these. A weak box must fit better, as there are more of them.
 STRONG_GATE = 6.0
 WEAK_GATE = -2.0
@@ -25,25 +25,30 @@ def _excess_costs(
 
     Unlike overlap, a likelihood finds a fast vehicle on its second frame and a hidden one where it
     comes out. Student's t forgives the one edge that jumps when a vehicle is partly hidden.
-    Lengths are in box sizes.
+    With innovations y, their variances S in box sizes, and v degrees of freedom, the cost is
+    sum(log S) / 2 + (v + 1) / 2 * sum(log(1 + y^2 / (v S))).
     """
     excess, scale, power = np.zeros((len(table), len(shapes))), np.zeros(4), (TAIL_DEGREES + 1) / 2
     for row in range(len(table)):
         mean, covariance, volume = table[row]["box_mean"], table[row]["box_covariance"], 1.0
         for k in range(4):
-            variance = covariance[k, 0, 0] + (noise * NOISE_SHARE[k] * size_px(mean, k)) ** 2
+            variance = (
+                covariance[k, VALUE, VALUE] + (noise * NOISE_SHARE[k] * size_px(mean, k)) ** 2
+            )
             scale[k] = 1 / (TAIL_DEGREES * variance)
             volume *= variance / size_px(mean, k) ** 2
-        spread = math.log(volume) / 2 - MISSED_COST * math.expm1(-table[row]["missed_s"] / MISSED_S)
-        hopeless = math.exp((STRONG_GATE - spread) / power)
+        base_cost = math.log(volume) / 2 - MISSED_COST * math.expm1(
+            -table[row]["missed_s"] / MISSED_S
+        )
+        max_product = math.exp((STRONG_GATE - base_cost) / power)
         for column in range(len(shapes)):
-            surprise = 1.0
+            product = 1.0
             for k in range(4):
-                error = shapes[column, k] - mean[k, 0]
-                surprise *= 1 + error * error * scale[k]
-            if surprise < hopeless:
+                innovation = shapes[column, k] - mean[k, VALUE]
+                product *= 1 + innovation * innovation * scale[k]
+            if product < max_product:
                 gate = STRONG_GATE if strong[column] else WEAK_GATE
-                excess[row, column] = min(power * math.log(surprise) + spread - gate, 0.0)
+                excess[row, column] = min(power * math.log(product) + base_cost - gate, 0.0)
     return excess
 
 

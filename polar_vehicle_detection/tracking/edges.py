@@ -4,12 +4,13 @@ import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.geometry.camera import Intrinsics
+from polar_vehicle_detection.tracking.filters.box import HEIGHT, VALUE, WIDTH
 
 # Detectors stop a little short of the border.
 BORDER_PX = 2.5
 BORDER_SHARE = 0.05
 OUTWARD = np.array([-1.0, -1.0, 1.0, 1.0])
-NEAR_SHARE = 0.08
+NEAR_SHARE = 0.08  # of a box's height: the gap that a detector leaves between touching boxes
 
 
 class Border:
@@ -61,10 +62,10 @@ def _clip(table: np.ndarray, reach: np.ndarray, left: np.ndarray) -> None:
     for row in range(len(table)):
         mean = table[row]["box_mean"]
         for k in range(2):
-            low = max(mean[k, 0] - mean[2 + k, 0] / 2, -reach[k])
-            high = min(mean[k, 0] + mean[2 + k, 0] / 2, reach[2 + k])
-            mean[k, 0], mean[2 + k, 0] = (low + high) / 2, high - low
-        left[row] = mean[2, 0] > 0 and mean[3, 0] > 0
+            low = max(mean[k, VALUE] - mean[WIDTH + k, VALUE] / 2, -reach[k])
+            high = min(mean[k, VALUE] + mean[WIDTH + k, VALUE] / 2, reach[2 + k])
+            mean[k, VALUE], mean[WIDTH + k, VALUE] = (low + high) / 2, high - low
+        left[row] = mean[WIDTH, VALUE] > 0 and mean[HEIGHT, VALUE] > 0
 
 
 def covered_by_nearer(boxes: np.ndarray) -> np.ndarray:

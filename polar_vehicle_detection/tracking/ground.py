@@ -79,10 +79,10 @@ def _update(
         # Along the direction of view on the ground, which need not be forward.
         lever = levers[n] = x * pose[0, 2] + y * pose[1, 2]
         camera_height = height_m * typical(track["types"], 0)
-        doubt = variances[n] + (SCALE_SPREAD * camera_height) ** 2
+        variance = variances[n] + (SCALE_SPREAD * camera_height) ** 2
         error = z + camera_height - lasting * lever
         # A lorry that is taken for a car must not tilt the world.
-        weight = lever / (doubt * (1 + error**2 / (4 * (doubt + prior * lever**2))))
+        weight = lever / (variance * (1 + error**2 / (4 * (variance + prior * lever**2))))
         precisions[n], pulls[n] = weight * lever, weight * error
         all_precision, all_pull = all_precision + precisions[n], all_pull + pulls[n]
     share = min(interval_s / VIEW_S, 1.0) / (1 + all_precision * PITCHING_RAD**2)

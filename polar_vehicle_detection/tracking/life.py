@@ -1,22 +1,23 @@
 """The birth, confirmation, type and death of tracks."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
+from polar_vehicle_detection.tracking.filters.box import CENTRE_X, CENTRE_Y, VALUE, WIDTH
+from polar_vehicle_detection.tracking.screening import Found
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
 FIELDS = [
     ("id", "i8"),
     ("confirmed", "?"),
     ("located", "?"),  # its 3D filter has started
-    ("simulation_only", "?"),  # nothing but a simulator-trained model has vouched for it
+    ("simulation_only", "?"),  # nothing but a simulator-trained model has detected it
     ("has_moved", "?"),
-    ("origin", "f8", 2),
-    ("evidence", "f8"),
+    ("origin", "f8", 2),  # its first box's centre
+    ("evidence", "f8"),  # the log odds that it is real
     ("score", "f8"),
     ("seen_s", "f8"),  # time in which it was found
     ("missed_s", "f8"),  # time in which it was looked for and not found, since it last was
@@ -26,49 +27,25 @@ FIELDS = [
 ]
 # Frames closer than this repeat each other's mistakes, and share the weight of one.
 INDEPENDENT_S = 0.1
-# Evidence is in log odds, for each independent frame.
-PERSISTENCE_EVIDENCE = 0.7
-AROUND_COST = 1.5
-INSIDE_COST = 0.5
-NESTED_SHARE = 0.8
-MOVED_SIZES = 0.7
-CONFIRMING_EVIDENCE = 0.35
-EVIDENCE_LIMITS = (-2.0, 12.0)
+# Evidence is in log odds, for each independent frame. The amounts were chosen on KITTI's training
+# drives and the first half of the motorway recording.
+PERSISTENCE_EVIDENCE = 0.7  # for being found again, as false alarms flicker
+AROUND_COST = 1.5  # for a box around a better one
+INSIDE_COST = 0.5  # less, as a far vehicle may show inside a near one's box
 MISS_EVIDENCE = 1.0
-WEAKEST_EVIDENCE = -0.5
-TENTATIVE_UNSEEN_S = 0.25
+WEAKEST_EVIDENCE = -0.5  # a weak box is still better than none
+CONFIRMING_EVIDENCE = 0.35  # one clear box is enough
+EVIDENCE_LIMITS = (-2.0, 12.0)  # so that a few seconds can overturn either verdict
+NESTED_SHARE = 0.8  # a box with this much of its area in another is inside it
+MOVED_SIZES = 0.7  # further than a still object's box wanders
+TENTATIVE_UNSEEN_S = 0.25  # an unconfirmed track survives two missed frames at 10 Hz
 SIMULATION_PERSISTS_S = 0.5
-ASPECT_LIMITS = (0.5, 5.5)
-ESTABLISHED_S = 0.5
-TYPE_MEMORY_S = 3.0
+ASPECT_LIMITS = (0.5, 5.5)  # width over height, from a lorry's rear to a bus's side
+ESTABLISHED_S = 0.5  # a younger track's velocity is too rough to show it while it is missed
+TYPE_MEMORY_S = 3.0  # lets a near view overrule a distant one
 # Successive views of one vehicle mislead a classifier alike, so they count as this many at most.
 TYPE_VIEWS = 3.0
-TYPE_VIEW_S = 0.3
-
-
-class Found(NamedTuple):
-    """One frame's boxes."""
-
-    boxes: np.ndarray
-    scores: np.ndarray
-    types: np.ndarray
-    moving_only: np.ndarray  # nothing but the foreground cue has shown it
-    vouched: np.ndarray  # it is strong, and not on a simulator-trained model's word alone
-
-
-@exact_kernel
-def screen(boxes: np.ndarray, scores: np.ndarray, types: np.ndarray, good: np.ndarray) -> int:
-    """Mark and count the finite boxes that have an area, and bring their scores within 0 to 1."""
-    count = 0
-    for n in range(len(boxes)):
-        width, height = boxes[n, 2] - boxes[n, 0], boxes[n, 3] - boxes[n, 1]
-        total = width + height + scores[n]
-        for k in range(types.shape[1]):
-            total += types[n, k]
-        good[n] = width > 0 and height > 0 and math.isfinite(total)
-        scores[n] = min(max(scores[n], 0.0), 1.0)
-        count += good[n]
-    return count
+TYPE_VIEW_S = 0.3  # the time from one view to the next
 
 
 @exact_part
@@ -98,7 +75,7 @@ def _evidence_of(boxes: np.ndarray, scores: np.ndarray, n: int, start_score: flo
 
 
 @exact_part
-def _benefit_of_doubt(track: np.void, static_platform: bool) -> float:
+def _persistence_evidence(track: np.void, static_platform: bool) -> float:
     """Return the evidence that being found again is worth, and note whether the track has moved.
 
     A fixed camera's false alarm recurs for ever, so there it is worth nothing until a track moves.
@@ -106,10 +83,10 @@ def _benefit_of_doubt(track: np.void, static_platform: bool) -> float:
     if not static_platform:
         return PERSISTENCE_EVIDENCE * (track["score"] > 0)
     mean, origin = track["box_mean"], track["origin"]
-    for k in range(2):
+    for k in (CENTRE_X, CENTRE_Y):
         if track["score"] == 0:
-            origin[k] = mean[k, 0]
-        if abs(mean[k, 0] - origin[k]) / mean[2 + k, 0] > MOVED_SIZES:
+            origin[k] = mean[k, VALUE]
+        if abs(mean[k, VALUE] - origin[k]) / mean[WIDTH + k, VALUE] > MOVED_SIZES:
             track["has_moved"] = True
     return PERSISTENCE_EVIDENCE * track["has_moved"]
 
@@ -144,22 +121,22 @@ def note_frame(
     static_platform: bool,
 ) -> None:
     """Count a frame for the tracks `rows`, which have the boxes `columns`, and against the rest."""
-    boxes, scores, types, moving_only, vouched = found
+    boxes, scores, types, foreground_only, strong, simulation_only = found
     matches = np.zeros(len(table))
     for n in range(len(rows)):
         track, column, matches[rows[n]] = table[rows[n]], columns[n], 1
         evidence = _evidence_of(boxes, scores, column, start_score)
-        evidence += _benefit_of_doubt(track, static_platform)
+        evidence += _persistence_evidence(track, static_platform)
         weight = min(frame_s / INDEPENDENT_S, 1.0) if track["score"] > 0 else 1.0
         # Mere motion says that something is still there, but nothing of what it is.
-        evidence = 0.0 if moving_only[column] else weight * max(evidence, WEAKEST_EVIDENCE)
+        evidence = 0.0 if foreground_only[column] else weight * max(evidence, WEAKEST_EVIDENCE)
         evidence += track["evidence"]
         track["evidence"] = min(max(evidence, EVIDENCE_LIMITS[0]), EVIDENCE_LIMITS[1])
         _note_type(track, types[column], weight, frame_s)
         track["score"] = max(scores[column], 1e-6)
         track["seen_s"] += frame_s
         track["missed_s"] = track["unseen_s"] = 0.0
-        if vouched[column]:
+        if strong[column] and not simulation_only[column]:
             track["simulation_only"] = False
     for row in range(len(table)):
         if not matches[row]:
@@ -187,7 +164,7 @@ def _mark_alive(
 
 def convincing(track: np.void, has_vehicle_size: bool) -> bool:
     """Return whether a track has earned its confirmation."""
-    width, height = track["box_mean"][2:, 0]
+    width, height = track["box_mean"][WIDTH:, VALUE]
     like_vehicle = has_vehicle_size and ASPECT_LIMITS[0] < width / height < ASPECT_LIMITS[1]
     persists = like_vehicle and track["seen_s"] >= SIMULATION_PERSISTS_S
     return track["evidence"] >= CONFIRMING_EVIDENCE and (persists or not track["simulation_only"])

@@ -17,8 +17,8 @@ from polar_vehicle_detection.geometry.camera import Intrinsics, Mount
 from polar_vehicle_detection.geometry.range import undistorted_edges
 from polar_vehicle_detection.stamped import Track, Tracks
 from polar_vehicle_detection.tracking.edges import Border, covered_by_nearer
+from polar_vehicle_detection.tracking.filters.vehicle.first_guess import first_guess
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import typical
-from polar_vehicle_detection.tracking.first_guess import first_guess
 from polar_vehicle_detection.tracking.ground import SCALE_SPREAD, SLOPE_RAD
 
 MIN_VEHICLES = 5
@@ -52,17 +52,17 @@ def estimate_mount(
         )
     tracks = [track for sightings in vehicles for track in sightings]
     edges = undistorted_edges(np.array([track.box for track in tracks]), lens)
-    forms = np.array([[typical(t.type_probabilities, k) for k in range(3)] for t in tracks])
+    sizes = np.array([[typical(t.type_probabilities, k) for k in range(3)] for t in tracks])
     roll_deg, _, yaw_deg = given.rpy_deg if given else (0.0, 0.0, 0.0)
     ahead = np.array([math.cos(math.radians(yaw_deg)), math.sin(math.radians(yaw_deg))])
     pitch_deg = 0.0
     for _ in range(ROUNDS):
         mount = Mount(xyz_m=(0, 0, 0), rpy_deg=(roll_deg, pitch_deg, yaw_deg))
-        turn = mount.base_from_optical()[:3, :3].T.copy()
+        rotation = mount.base_from_optical()[:3, :3].T.copy()
         guesses = [
-            first_guess(*pair, turn, static_platform) for pair in zip(edges, forms, strict=True)
+            first_guess(*pair, rotation, static_platform) for pair in zip(edges, sizes, strict=True)
         ]
-        places_m = np.array(guesses)[:, :3] / forms[:, :1]
+        places_m = np.array(guesses)[:, :3] / sizes[:, :1]
         start = (0.0, max(-np.median(places_m[:, 2]), 0.5))
         fit = least_squares(
             _residuals, start, loss="cauchy", args=(places_m[:, :2] @ ahead, places_m[:, 2])

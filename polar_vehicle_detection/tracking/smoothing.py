@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from polar_vehicle_detection.stamped import NS_PER_S, Track
-from polar_vehicle_detection.tracking.filters.kalman import constant_velocity, filterpy
+from polar_vehicle_detection.tracking.filters.paper import constant_velocity, filterpy
 from polar_vehicle_detection.tracking.result import TrackerResult
 
 ACCELERATION_MPS2 = 1.0
 POSITION_NOISE = 0.02  # as a share of range, over a tenth of a second
-STILL_MPS = 0.3
+STILL_MPS = 0.3  # under this, the online filter had judged it parked
 
 
 def smooth_track(life: dict[int, Track], results: Sequence[TrackerResult]) -> dict[int, Track]:

@@ -5,22 +5,16 @@ the lens is known, each track's boxes also feed a 3D filter. Tracks are the rows
 """
 
 import copy
-import itertools
 from collections import defaultdict, deque
 from functools import cache
 
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import (
-    FOREGROUND_ONLY,
-    MAX_DETECTIONS_PER_FRAME,
     NS_PER_S,
-    SIMULATION_ONLY,
-    VEHICLE_TYPES,
     Detections,
     Fix,
     Frame,
@@ -29,14 +23,14 @@ from polar_vehicle_detection.stamped import (
 )
 from polar_vehicle_detection.tracking import association, edges, ground, life
 from polar_vehicle_detection.tracking.filters import box as box_filter
-from polar_vehicle_detection.tracking.filters import paper as paper_filter
 from polar_vehicle_detection.tracking.filters.paper import PaperFilter
-from polar_vehicle_detection.tracking.filters.vehicle import filter as vehicle_filter
 from polar_vehicle_detection.tracking.filters.vehicle.filter import VehicleFilter
 from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
-from polar_vehicle_detection.tracking.result import TrackerResult, range_sigmas_m
+from polar_vehicle_detection.tracking.result import TrackerResult, as_tracks, solid_fields
+from polar_vehicle_detection.tracking.screening import Found, usable
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.step import Sightings, Step
+from polar_vehicle_detection.tracking.table import TRACK, with_new_tracks
 
 __all__ = ["Tracker", "TrackerSettings"]
 
@@ -44,14 +38,9 @@ __all__ = ["Tracker", "TrackerSettings"]
 STALL_FRAMES = 3.0
 # Odometry that moves faster than this has been reset.
 MAX_PLATFORM_SPEED_MPS = 100.0
-HISTORY_FRAMES = 1000
-MAX_LIVE_TRACKS = 2000
+HISTORY_FRAMES = 1000  # bounds the memory of a track that is never confirmed
 # A moving region holds shadows and neighbours too, so its edges are this much noisier.
 FOREGROUND_ROUGHNESS = 4.0
-# One type for both methods, so that the kernels are compiled once.
-TRACK = np.dtype(
-    [*life.FIELDS, *box_filter.FIELDS, *vehicle_filter.FIELDS, *paper_filter.FIELDS], align=True
-)
 
 
 class Tracker:
@@ -87,20 +76,21 @@ class Tracker:
         frame: Frame | None = None,
     ) -> TrackerResult:
         """Take in one frame's boxes, and return the tracks at its stamp."""
-        if (count := len(detections.boxes)) > MAX_DETECTIONS_PER_FRAME:
-            raise InputError(f"a frame has {count} boxes; the limit is {MAX_DETECTIONS_PER_FRAME}")
+        found = usable(detections, self._settings.start_score)
         stamp_ns = detections.stamp_ns
         odometry = self._platform(stamp_ns, odometry)
         step = self._step(stamp_ns, camera, odometry)
         table = self._table
-        shapes = table["box_mean"][:, :, 0].copy()
+        shapes = table["box_mean"][:, :, box_filter.VALUE].copy()
         self._advance(table, step, odometry)
         if self._paper and frame is not None and not detections.blind:
             centres = self._flow.follow(frame, shapes)
-            np.copyto(table["box_mean"][:, :2, 0], centres, where=np.isfinite(centres))
+            np.copyto(
+                table["box_mean"][:, :2, box_filter.VALUE], centres, where=np.isfinite(centres)
+            )
         self._keep(life.alive(table, self._settings))
         if not detections.blind:
-            self._take(detections, step)
+            self._take(found, detections.image_size, step)
         if odometry is not None:
             self._geo.observe(odometry, fix)
         self._stamp_ns = max(stamp_ns, self._stamp_ns) if self._last else stamp_ns
@@ -114,7 +104,7 @@ class Tracker:
         odometry: Odometry | None = None,
         fix: Fix | None = None,
     ) -> TrackerResult:
-        """Return the tracks carried on to a later frame. The tracker does not change.
+        """Return the tracks predicted for a later frame. The tracker does not change.
 
         Odometry carries the geographic place on from the last update's fix, so `fix` is not used.
         """
@@ -155,18 +145,17 @@ class Tracker:
                 self._history.pop(lost, None)
             self._table = self._table.compress(kept)
 
-    def _take(self, detections: Detections, step: Step) -> None:
+    def _take(self, found: Found, size: tuple[int, int] | None, step: Step) -> None:
         """Give the boxes to tracks, old and new."""
         frame_s = min(step.interval_s, STALL_FRAMES * self._frame_s)
         self._frame_s += 0.2 * (frame_s - self._frame_s) * (frame_s > 0)
-        found, strong = _usable(detections, self._settings.start_score)
-        self._border.observe(detections.image_size, step.camera.intrinsics, found.boxes)
+        self._border.observe(size, step.camera.intrinsics, found.boxes)
         self._keep(self._border.clip(self._table))
-        rows, columns = self._match(found.boxes @ box_filter.SHAPE_FROM_BOX, strong)
+        rows, columns = self._match(found.boxes @ box_filter.SHAPE_FROM_BOX, found.strong)
         start_score = float(self._settings.start_score)
         life.note_frame(self._table, rows, columns, found, frame_s, start_score, self._static)
         if step.camera.intrinsics and len(rows):
-            seen = self._sightings(rows, found.boxes[columns], found.moving_only[columns])
+            seen = self._sightings(rows, found.boxes[columns], found.foreground_only[columns])
             self._space.update(self._table, seen, step)
 
     def _match(self, shapes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -179,18 +168,9 @@ class Tracker:
         if not np.count_nonzero(starts):
             return rows, columns
         new = np.flatnonzero(starts)
-        if len(table) + len(new) > MAX_LIVE_TRACKS:
-            raise InputError(
-                f"the boxes start more than {MAX_LIVE_TRACKS} live tracks, which is the limit; "
-                "check their times, or raise the tracker's `start_score`"
-            )
         new_rows = len(table) + np.arange(len(new))
-        self._table = np.zeros(len(table) + len(new), table.dtype)
-        # As bytes: NumPy would copy field by field.
-        self._table[: len(table)].view(np.uint8)[:] = table.view(np.uint8)
-        self._table["id"][new_rows] = self.next_id + np.arange(len(new))
+        self._table = with_new_tracks(table, len(new), self.next_id)
         self.next_id += len(new)
-        self._table["simulation_only"][new_rows] = True
         self._boxes.start(self._table, new_rows, shapes[new])
         return np.concatenate([rows, new_rows]), np.concatenate([columns, new])
 
@@ -253,56 +233,17 @@ class Tracker:
         )
 
     def _tracks(self, table: np.ndarray, camera: Camera, pose: np.ndarray | None) -> list[Track]:
-        flat = zip(
-            table["id"].tolist(),
-            box_filter.boxes_of(table),
-            table["score"].tolist(),
-            table["types"].copy(),
-            table["unseen_s"].tolist(),
-            strict=True,
-        )
         located = table["located"].tolist()
         if not any(located):
-            return [Track(*fields) for fields in flat]
-        places = self._space.places(
-            table if all(located) else table[located], camera, self._boxes.noise
-        )
+            return as_tracks(table)
+        rows = table if all(located) else table[located]
+        places = self._space.places(rows, camera, self._boxes.noise)
         on_earth = None if pose is None else self._geo.locate(places.state[:, :3], pose)
-        solid = zip(
-            places.state[:, :3],
-            places.state[:, 3:],
-            places.covariance,
-            places.size_m,
-            places.heading_rad.tolist(),
-            range_sigmas_m(places.state, places.covariance, camera.base_from_optical).tolist(),
-            itertools.repeat(None) if on_earth is None else map(tuple, on_earth.tolist()),
-            strict=False,
-        )
-        return [
-            Track(*fields, *(next(solid) if has_place else ()))
-            for fields, has_place in zip(flat, located, strict=True)
-        ]
+        return as_tracks(table, solid_fields(places, camera, on_earth))
 
 
 def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:
     return track.position_m is None or np.hypot(*(track.position_m - camera_m)[:2]) <= limit_m
-
-
-def _usable(detections: Detections, start_score: float) -> tuple[life.Found, np.ndarray]:
-    """Return the boxes that have an area, and which of them may start a track."""
-    given = detections.boxes, detections.scores, detections.type_probabilities
-    boxes, scores, types = [np.array(values, float, order="C") for values in given]
-    cues, good = detections.supporting_cues, np.empty(len(boxes), bool)
-    shapes = (len(cues), 4), (len(cues),), (len(cues), len(VEHICLE_TYPES))
-    if (boxes.shape, scores.shape, types.shape) != shapes:
-        raise InputError("each box needs four edges, a score, four types' chances and its cues")
-    if life.screen(boxes, scores, types, good) < len(good):
-        boxes, scores, types = boxes[good], scores[good], types[good]
-        cues = tuple(itertools.compress(cues, good))
-    moving_only = np.array([FOREGROUND_ONLY in names for names in cues], bool)
-    real = np.array([SIMULATION_ONLY not in names for names in cues], bool)
-    strong = (scores >= start_score) & ~moving_only
-    return life.Found(boxes, scores, types, moving_only, strong & real), strong
 
 
 @cache

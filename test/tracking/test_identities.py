@@ -7,16 +7,15 @@ from filterpy.common import Q_continuous_white_noise
 from filterpy.kalman import KalmanFilter
 from numba.core import event
 
+from polar_vehicle_detection.compiled import kalman
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.stamped import Frame, Odometry
 from polar_vehicle_detection.tracking.filters import box as box_filter
-from polar_vehicle_detection.tracking.filters import small_kalman
-from polar_vehicle_detection.tracking.filters.kalman import predict_each, update_each
 from polar_vehicle_detection.tracking.offline import carry_back, smooth, track_all
 from polar_vehicle_detection.tracking.step import Step
+from polar_vehicle_detection.tracking.table import TRACK
 from polar_vehicle_detection.tracking.tracker import (
-    TRACK,
     Tracker,
     TrackerSettings,
     compile_kernels,
@@ -35,22 +34,18 @@ def ids(results):
     return [[track.id for track in result.tracks] for result in results]
 
 
-def test_stacked_and_compiled_filters_equal_filterpy_s_own():
-    rng = np.random.default_rng(0)
-    x, f, h, z = (rng.normal(size=(30, *shape)) for shape in [(5,), (5, 5), (2, 5), (2,)])
-    p, q, r = (a @ a.swapaxes(1, 2) for a in (rng.normal(size=(30, n, n)) for n in (5, 5, 2)))
-    mean, covariance = update_each(*predict_each(x, p, f, q), z, r, h)
-    for k in range(30):
-        alone = KalmanFilter(5, 2)
-        alone.x, alone.P = x[k], p[k]
-        alone.predict(F=f[k], Q=q[k])
-        alone.update(z[k], R=r[k], H=h[k])
-        assert mean[k] == pytest.approx(alone.x)
-        assert covariance[k] == pytest.approx(alone.P)
-        state, spread = x[k].copy(), p[k].copy()
-        small_kalman.predict(state, spread, f[k], q[k].copy())
-        small_kalman.update(state, spread, z[k] - h[k] @ state, r[k].copy(), h[k])
-        assert state == pytest.approx(alone.x) and spread == pytest.approx(alone.P)
+@pytest.mark.parametrize("seed", range(5))
+def test_the_compiled_steps_equal_filterpy_s(seed):
+    rng, theirs = np.random.default_rng(seed), KalmanFilter(5, 2)
+    x, f, h, z = (rng.normal(size=shape) for shape in [5, (5, 5), (2, 5), 2])
+    p, q, r = np.cov(rng.normal(size=(5, 9))), np.cov(rng.normal(size=(5, 9))), rng.random(2)
+    theirs.x, theirs.P, f = x.copy(), p.copy(), f * (f > -0.5)
+    theirs.predict(F=f, Q=q)
+    theirs.update(z, R=np.diag(r), H=h)
+    kalman.predict(x, p, f, q)
+    y, s = np.transpose([kalman.update(x, p, *measured) for measured in zip(z, h, r, strict=True)])
+    assert x == pytest.approx(theirs.x) and p == pytest.approx(theirs.P)
+    assert -(y**2 / s + np.log(2 * np.pi * s)).sum() / 2 == pytest.approx(theirs.log_likelihood)
 
 
 def test_the_box_filter_equals_filterpy():

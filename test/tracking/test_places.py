@@ -157,6 +157,21 @@ def test_the_mount_is_found_from_traffic(scene, height_m, pitch_deg):
         estimate_mount(results[:26], camera.intrinsics, True)
 
 
+@pytest.mark.parametrize("mount", [(1.6, 0), (8, 12)])
+def test_stated_intervals_hold_nine_errors_in_ten_and_are_not_padded(scene, mount):
+    camera, rng, scores = scene.camera(*mount), np.random.default_rng(0), []
+    for _ in range(20):
+        size, speed = np.array([4, 1.7, 1.5]) * rng.normal(1, 0.07, 3), rng.uniform(-8, 8)
+        truth = [(40 + speed * t / 10, 3, 0, speed, 0) for t in range(20)]
+        boxes = [scene.box(camera, *row[:2], 0, size) + rng.normal(0, 0.5, 4) for row in truth]
+        frames = [scene.found(t / 10, box) for t, box in enumerate(boxes)]
+        track = last(frames, camera)
+        errors = np.r_[track.position_m, track.velocity_mps[:2]] - truth[-1]
+        scores.append((errors / np.sqrt(np.diag(track.covariance)[:5]))[[0, 1, 3, 4]])
+    assert ((np.abs(scores) < 1.96).mean(axis=0) >= 0.9).all()
+    assert np.std(scores, axis=0)[0] > 0.2
+
+
 def test_any_boxes_give_finite_tracks_with_unique_ids(scene):
     @given(st.integers(0, 10**6), st.booleans(), st.sampled_from([0.0, 30.0, 90.0]))
     def check(seed, static, pitch_deg):

@@ -1,5 +1,8 @@
 """The paper's 3D filter: constant velocity, measured by range from height (section 2.4)."""
 
+from importlib import import_module
+from types import ModuleType
+
 import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
@@ -8,12 +11,6 @@ from polar_vehicle_detection.geometry.range import (
     centres_from_height,
     undistorted_edges,
 )
-from polar_vehicle_detection.tracking.filters.kalman import (
-    constant_velocity,
-    filterpy,
-    predict_each,
-    update_each,
-)
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES_M
 from polar_vehicle_detection.tracking.step import Places, Sightings, Step
 
@@ -21,33 +18,40 @@ FIELDS = [("paper_mean", "f8", 6), ("paper_covariance", "f8", (6, 6))]
 # The paper says only that its noise was "estimated empirically".
 ACCELERATION_MPS2 = 3.0
 FIRST_SPEED_MPS = 15.0
-RANGE_NOISE = 0.04
+RANGE_NOISE = 0.04  # as a share of range: a pixel in a box 25 high
 BEARING_NOISE_RAD = 0.005
-HEIGHT_SPREAD = 0.1
+HEIGHT_SPREAD = 0.1  # of the heights within a type, as a share
+
+
+def filterpy() -> ModuleType:
+    """Import it only for the methods that use it: it brings scipy.stats, which takes 0.5 s."""
+    return import_module("filterpy.kalman")
+
+
+def constant_velocity(t: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return F, and Q for white acceleration of unit density, of a place and its rate."""
+    return np.array([[1, t], [0, 1.0]]), np.array([[t**3 / 3, t**2 / 2], [t**2 / 2, t]])
 
 
 class PaperFilter:
     """The state is a position and velocity along `axes` axes of the base frame: 2 or 3."""
 
     def __init__(self, axes: int) -> None:
-        self._axes = axes
-        filterpy()  # so that no frame waits for it
+        self._axes, self._kalman = axes, filterpy()
 
     def _state(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = 2 * self._axes
         return table["paper_mean"][:, :size], table["paper_covariance"][:, :size, :size]
 
     def predict(self, table: np.ndarray, step: Step) -> None:
-        axes, count = self._axes, len(table)
+        axes = self._axes
         motion = np.eye(4) if step.motion is None else step.motion
         transition, noise = constant_velocity(step.interval_s)
         mean, covariance = self._state(table)
-        mean[:], covariance[:] = predict_each(
-            mean,
-            covariance,
-            np.tile(np.kron(transition, motion[:axes, :axes]), (count, 1, 1)),
-            np.tile(np.kron(noise, ACCELERATION_MPS2**2 * np.eye(axes)), (count, 1, 1)),
-        )
+        transition = np.kron(transition, motion[:axes, :axes])
+        noise = np.kron(noise, ACCELERATION_MPS2**2 * np.eye(axes))
+        for x, p in zip(mean, covariance, strict=True):
+            x[:], p[:] = self._kalman.predict(x, p, transition, noise)
         mean[:, :axes] += motion[:axes, 3]
 
     def update(self, table: np.ndarray, seen: Sightings, step: Step) -> None:
@@ -64,13 +68,10 @@ class PaperFilter:
         mean[rows[new]] = np.pad(measured[new], ((0, 0), (0, axes)))
         covariance[rows[new]] = np.diag(np.repeat([1e3, FIRST_SPEED_MPS], axes) ** 2)
         table["located"][rows] = True
-        mean[rows], covariance[rows] = update_each(
-            mean[rows],
-            covariance[rows],
-            measured,
-            noise[:, :axes, :axes],
-            np.tile(np.eye(axes, 2 * axes), (len(rows), 1, 1)),
-        )
+        observation = np.eye(axes, 2 * axes)
+        for row, z, r in zip(rows, measured, noise[:, :axes, :axes], strict=True):
+            x, p = mean[row], covariance[row]
+            x[:], p[:] = self._kalman.update(x, p, z, r, observation)
 
     def places(self, table: np.ndarray, camera: Camera, _box_noise: float) -> Places:
         lift = np.kron(np.eye(2), np.eye(3, self._axes))

@@ -8,21 +8,21 @@ import math
 
 import numpy as np
 
+from polar_vehicle_detection.compiled import kalman
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.range import undistorted_edges
-from polar_vehicle_detection.geometry.vehicle_box import outline
 from polar_vehicle_detection.tracking import ground
 from polar_vehicle_detection.tracking.edges import OUTWARD
-from polar_vehicle_detection.tracking.filters import small_kalman
 from polar_vehicle_detection.tracking.filters.vehicle import motion as vehicle_motion
+from polar_vehicle_detection.tracking.filters.vehicle.first_guess import first_guess
+from polar_vehicle_detection.tracking.filters.vehicle.outline import outline
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import (
     BROAD_COVARIANCE,
-    BROAD_FORM,
+    BROAD_SIZE,
     roof_share,
 )
 from polar_vehicle_detection.tracking.filters.vehicle.state import (
-    FORM,
     HEADING,
     LENGTH,
     MOVING,
@@ -30,6 +30,7 @@ from polar_vehicle_detection.tracking.filters.vehicle.state import (
     PARKED,
     SCALE,
     SIZE,
+    STATES,
     TYPICAL_SCALE,
     VELOCITY,
     WIDTH,
@@ -39,29 +40,29 @@ from polar_vehicle_detection.tracking.filters.vehicle.state import (
     modes_in_use,
     places,
 )
-from polar_vehicle_detection.tracking.first_guess import first_guess
 from polar_vehicle_detection.tracking.life import INDEPENDENT_S
 from polar_vehicle_detection.tracking.step import Places, Sightings, Step
 
 FIELDS = [
-    ("mean", "f8", (2, SIZE)),
-    ("covariance", "f8", (2, SIZE, SIZE)),
-    ("misfit", "f8"),
+    ("mean", "f8", (2, STATES)),
+    ("covariance", "f8", (2, STATES, STATES)),
+    ("residual", "f8"),
     *vehicle_motion.FIELDS,
     *ground.FIELDS,
 ]
-FIRST_SPEED_MPS = 12.0
+FIRST_SPEED_MPS = 12.0  # one sigma: town traffic
 FIRST_HEADING_RAD = {False: 0.15, True: 0.3}  # by whether the platform is static
-SHAKE_RAD = 0.002
+SHAKE_RAD = 0.002  # a car's pitching from one frame to the next
 OUTLINE_NOISE = 0.015  # as a share of the box
 # An edge further out than this counts for less; sooner, if a nearer vehicle may be hiding it.
 ROBUST_SIGMAS = 2.0
 COVERED_SIGMAS = 0.7
-IGNORED = 1e3
+IGNORED = 1e3  # a variance far wider than any picture
 TAIL_DEGREES = 8
 # A filter whose edges have been this many sigmas out for some frames is started again.
 LOST_SIGMAS = 6.0
-SIDEWAYS_RAD = 0.35
+SIDEWAYS_RAD = 0.35  # no road vehicle slips by more
+TOP, FOOT = 1, 3
 # What a track needs before its box can be used.
 SKIP, NOTHING, START, TURN = range(4)
 VEHICLE = np.array([X, Y, Z, LENGTH, WIDTH, HEADING])
@@ -81,7 +82,7 @@ class VehicleFilter:
     def update(self, table: np.ndarray, seen: Sightings, step: Step) -> None:
         lens = step.camera.intrinsics
         assert lens
-        turn = step.camera.base_from_optical[:3, :3].T.copy()
+        rotation = step.camera.base_from_optical[:3, :3].T.copy()
         edges = np.ascontiguousarray(undistorted_edges(seen.boxes, lens))
         focal = np.array([lens.fx, lens.fy], float)
         # Frames that come close together share their mistakes.
@@ -92,19 +93,19 @@ class VehicleFilter:
             track = table[seen.rows[index]]
             if needs[index] == START:
                 cut = bool(seen.cut[index, ::2].any())
-                guess = first_guess(edges[index], BROAD_FORM, turn, self._static, cut)
+                guess = first_guess(edges[index], BROAD_SIZE, rotation, self._static, cut)
                 self._start(track, guess, step.over_ground)
             elif step.over_ground:
-                self._turn_to_course(track, edges[index], turn)
+                self._turn_to_course(track, edges[index], rotation)
         usable = needs != SKIP
         sightings = (seen.rows, edges, variance, seen.cut, seen.covered, usable)
-        _correct(table, *sightings, turn, self._shake, step.over_ground)
+        _correct(table, *sightings, rotation, self._shake, step.over_ground)
         self._ground.update(table, seen.rows[usable & ~(seen.cut[:, 1] | seen.cut[:, 3])], step)
 
     def places(self, table: np.ndarray, camera: Camera, box_noise: float) -> Places:
         return places(table, camera.base_from_optical[:3, 3], box_noise)
 
-    def _turn_to_course(self, track: np.void, edges: np.ndarray, turn: np.ndarray) -> None:
+    def _turn_to_course(self, track: np.void, edges: np.ndarray, rotation: np.ndarray) -> None:
         """Start again where a vehicle seems to move sideways.
 
         One box fits a heading and its mirror image alike, and a filter cannot get from one to the
@@ -112,27 +113,27 @@ class VehicleFilter:
         """
         mean, covariance = track["mean"][MOVING].copy(), track["covariance"][MOVING].copy()
         heading_rad = mean[HEADING] + vehicle_motion.course(mean, covariance, over_ground=True)[0]
-        guess = first_guess(edges, BROAD_FORM, turn, self._static, heading_rad=heading_rad)
+        guess = first_guess(edges, BROAD_SIZE, rotation, self._static, heading_rad=heading_rad)
         velocity, platform_velocity = mean[VELOCITY], track["platform_velocity"].copy()
         self._start(track, guess, over_ground=False)
         track["mean"][MOVING, VELOCITY], track["platform_velocity"] = velocity, platform_velocity
-        doubt = covariance[VELOCITY, VELOCITY] + 0.03 * (velocity @ velocity) * np.eye(2)
-        track["covariance"][MOVING, VELOCITY, VELOCITY] = doubt
+        variance = covariance[VELOCITY, VELOCITY] + 0.03 * (velocity @ velocity) * np.eye(2)
+        track["covariance"][MOVING, VELOCITY, VELOCITY] = variance
 
     def _start(self, track: np.void, vehicle: np.ndarray, over_ground: bool) -> None:
-        mean, sigmas = np.zeros(SIZE), np.zeros(SIZE)
-        mean[FORM], mean[VEHICLE] = BROAD_FORM, vehicle
+        mean, sigmas = np.zeros(STATES), np.zeros(STATES)
+        mean[SIZE], mean[VEHICLE] = BROAD_SIZE, vehicle
         sigmas[[X, Y, Z]] = np.linalg.norm(vehicle[:3]) / 2
         sigmas[VELOCITY] = FIRST_SPEED_MPS * TYPICAL_SCALE
         sigmas[HEADING] = FIRST_HEADING_RAD[self._static]
         covariance = np.diag(sigmas**2)
-        covariance[FORM, FORM] = BROAD_COVARIANCE
+        covariance[SIZE, SIZE] = BROAD_COVARIANCE
         track["mean"][:], track["covariance"][:] = mean, covariance
         track["covariance"][PARKED, VELOCITY, VELOCITY] = 0
         odds = vehicle_motion.FIRST_PARKED_LOG_ODDS if over_ground else NEVER
         track["parked_log_odds"], track["parked_limit"] = odds, vehicle_motion.PARKED_LIMIT
         track["platform_velocity"] = track["ground_weight"] = track["ground_precision"] = 0
-        track["located"], track["misfit"] = True, 0
+        track["located"], track["residual"] = True, 0
 
 
 @exact_kernel
@@ -148,19 +149,19 @@ def _prepare(
 ) -> None:
     """Fill in each edge's variance, and what each track needs."""
     for n in range(len(rows)):
-        track, sizes = table[rows[n]], (edges[n, 2] - edges[n, 0], edges[n, 3] - edges[n, 1])
-        old = track["located"] and track["misfit"] <= LOST_SIGMAS
+        track, extent = table[rows[n]], (edges[n, 2] - edges[n, 0], edges[n, 3] - edges[n, 1])
+        old = track["located"] and track["residual"] <= LOST_SIGMAS
         for k in range(4):
-            plain = (sigma_px[n, k] / focal[k % 2]) ** 2 + (OUTLINE_NOISE * sizes[k % 2]) ** 2
+            plain = (sigma_px[n, k] / focal[k % 2]) ** 2 + (OUTLINE_NOISE * extent[k % 2]) ** 2
             variance[n, k] = plain * repeats if old else plain
         needs[n] = NOTHING if old else START
         if old and modes_in_use(track) == 1:
             mean, covariance = track["mean"][MOVING], track["covariance"][MOVING]
-            turned, doubt = vehicle_motion.course(mean, covariance, old)
-            if turned**2 > SIDEWAYS_RAD**2 + 4 * doubt:
+            turned, course_variance = vehicle_motion.course(mean, covariance, old)
+            if turned**2 > SIDEWAYS_RAD**2 + 4 * course_variance:
                 needs[n] = TURN
         # Far outside its calibrated field, a lens's model folds boxes over.
-        if not (sizes[0] > 1e-5 and sizes[1] > 1e-5):
+        if not (extent[0] > 1e-5 and extent[1] > 1e-5):
             needs[n] = SKIP
 
 
@@ -173,13 +174,13 @@ def _correct(
     cut: np.ndarray,
     covered: np.ndarray,
     usable: np.ndarray,
-    turn: np.ndarray,
+    rotation: np.ndarray,
     shake: float,
     over_ground: bool,
 ) -> None:
     """Update each track's filters by its box's four edges and by its course, and weigh them."""
-    vehicle, expected, slopes = np.zeros(6), np.zeros(4), np.zeros((4, 6))
-    observation, error, fits = np.zeros((5, SIZE)), np.zeros(5), np.zeros(2)
+    vehicle, expected, jacobian = np.zeros(6), np.zeros(4), np.zeros((4, 6))
+    observation, innovation, fits = np.zeros((5, STATES)), np.zeros(5), np.zeros(2)
     observation[4, HEADING] = 1
     for n in range(len(rows)):
         track = table[rows[n]]
@@ -190,53 +191,83 @@ def _correct(
             mean, covariance = track["mean"][mode], track["covariance"][mode]
             for k in range(6):
                 vehicle[k] = mean[VEHICLE[k]]
-            outline(vehicle, roof_share(mean[SCALE]), turn, expected, slopes)
-            noise, spread = np.zeros((5, 5)), np.zeros((4, 4))
+            outline(vehicle, roof_share(mean[SCALE]), rotation, expected, jacobian)
+            noise, predicted = np.zeros(5), np.zeros((4, 4))
             for i in range(4):
-                error[i] = edges[n, i] - expected[i]
+                innovation[i], noise[i] = edges[n, i] - expected[i], variance[n, i]
                 for k in range(6):
-                    observation[i, VEHICLE[k]] = slopes[i, k]
-                for j in range(4):
-                    own = variance[n, i] if i == j else 0.0
-                    noise[i, j] = spread[i, j] = own + shake * (i % 2) * (j % 2)
-            small_kalman.carried(observation, covariance, spread)
-            misfit = _add_doubt(noise, error, spread, cut[n], covered[n])
-            if mode == MOVING:
-                track["misfit"] += 0.3 * (misfit - track["misfit"])
+                    observation[i, VEHICLE[k]] = jacobian[i, k]
+            kalman.add_transformed(predicted, observation[:4], covariance)
             if modes == 2:
-                fits[mode] = _log_likelihood(error, spread, cut[n])
-            error[4], noise[4, 4] = vehicle_motion.course(mean, covariance, over_ground)
-            small_kalman.update(mean, covariance, error, noise, observation)
+                fits[mode] = _log_likelihood(innovation, predicted, noise, shake, cut[n])
+            residual = _weaken_outliers(noise, innovation, predicted, shake, cut[n], covered[n])
+            if mode == MOVING:
+                track["residual"] += 0.3 * (residual - track["residual"])
+            innovation[4], noise[4] = vehicle_motion.course(mean, covariance, over_ground)
+            correction = np.zeros(STATES)
+            _update(correction, covariance, innovation, observation, noise, shake)
+            for k in range(STATES):
+                mean[k] += correction[k]
         if modes == 2:
             vehicle_motion.weigh_parked(track, fits[PARKED] - fits[MOVING])
 
 
 @exact_part
-def _add_doubt(
-    noise: np.ndarray, error: np.ndarray, spread: np.ndarray, cut: np.ndarray, covered: np.ndarray
+def _update(
+    correction: np.ndarray,
+    covariance: np.ndarray,
+    innovation: np.ndarray,
+    observation: np.ndarray,
+    noise: np.ndarray,
+    shake: float,
+) -> tuple[float, float]:
+    """Take in measurements in rotation, and return y' S^-1 y and log det S.
+
+    The camera's shake moves the top and the foot alike, so the top's share leaves the foot's row.
+    """
+    chi2 = log_determinant = 0.0
+    for k in range(len(observation)):
+        row, measured, variance = observation[k].copy(), innovation[k], noise[k] + shake * (k % 2)
+        if k == FOOT:
+            share = shake / (noise[TOP] + shake)
+            measured, variance = measured - share * innovation[TOP], variance - share * shake
+            for i in range(len(row)):
+                row[i] -= share * observation[TOP, i]
+        y, s = kalman.update(correction, covariance, measured, row, variance)
+        chi2, log_determinant = chi2 + y * y / s, log_determinant + math.log(s)
+    return chi2, log_determinant
+
+
+@exact_part
+def _weaken_outliers(
+    noise: np.ndarray,
+    innovation: np.ndarray,
+    predicted: np.ndarray,
+    shake: float,
+    cut: np.ndarray,
+    covered: np.ndarray,
 ) -> float:
     """Add to the noise of edges that are far out, and return how many sigmas out the box is.
 
     A vehicle reaches at least to a cut edge, and probably past a covered one.
     """
-    misfit = 0.0
+    residual = 0.0
     for k in range(4):
-        short, sigmas = error[k] * OUTWARD[k] < 0, abs(error[k]) / math.sqrt(spread[k, k])
+        variance = predicted[k, k] + noise[k] + shake * (k % 2)
+        short, sigmas = innovation[k] * OUTWARD[k] < 0, abs(innovation[k]) / math.sqrt(variance)
         limit = COVERED_SIGMAS if covered[k] and short else ROBUST_SIGMAS
-        doubt = spread[k, k] * max((sigmas / limit) ** 2 - 1, 0.0)
-        noise[k, k] += IGNORED if cut[k] and short else doubt
-        misfit = max(misfit, 0.0 if cut[k] else sigmas)
-    return misfit
+        noise[k] += IGNORED if cut[k] and short else variance * max((sigmas / limit) ** 2 - 1, 0.0)
+        residual = max(residual, 0.0 if cut[k] else sigmas)
+    return residual
 
 
 @exact_part
-def _log_likelihood(error: np.ndarray, spread: np.ndarray, cut: np.ndarray) -> float:
-    """Return that of Student's t for the uncut edges, less a constant. `spread` is spent."""
-    white, chi2 = np.zeros(4), 0.0
+def _log_likelihood(
+    innovation: np.ndarray, predicted: np.ndarray, noise: np.ndarray, shake: float, cut: np.ndarray
+) -> float:
+    """Return that of Student's t for the uncut edges, less a constant."""
+    noise, identity = noise.copy(), np.zeros((4, 4))
     for k in range(4):
-        white[k] = error[k]
-        spread[k, k] += IGNORED * cut[k]
-    log_determinant = small_kalman.whiten(spread, np.zeros((4, 0)), white)
-    for k in range(4):
-        chi2 += white[k] * white[k]
-    return -(log_determinant + (TAIL_DEGREES + 4) * math.log1p(chi2 / TAIL_DEGREES)) / 2
+        noise[k], identity[k, k] = noise[k] + IGNORED * cut[k], 1
+    chi2, log_det = _update(np.zeros(4), predicted.copy(), innovation, identity, noise, shake)
+    return -(log_det + (TAIL_DEGREES + 4) * math.log1p(chi2 / TAIL_DEGREES)) / 2

@@ -1,6 +1,6 @@
 """How large vehicles are, and what that adds to a filter's knowledge of one.
 
-A filter holds a vehicle's size as its *form*: 1 / height, length / height and width / height. It
+A filter holds a vehicle's size as three values: 1 / height, length / height and width / height. It
 starts from one broad prior that covers every type. Each type's own prior is applied only to the
 output, so a change of type reweighs the estimate and never corrupts it.
 """
@@ -15,18 +15,20 @@ from polar_vehicle_detection.compiled.jit import exact_part
 SIZES_M = np.array([[4.0, 1.67, 1.5], [4.6, 1.85, 1.75], [5.3, 1.97, 2.25], [9.5, 2.5, 3.3]])
 SPREADS = np.array([[0.1, 0.07, 0.065], [0.09, 0.07, 0.07], [0.13, 0.08, 0.12], [0.3, 0.08, 0.15]])
 SHARES_OF_TRAFFIC = np.array([0.75, 0.14, 0.08, 0.03])
-BROAD_FORM = np.array([0.6, 2.6, 1.08])
+BROAD_SIZE = np.array([0.6, 2.6, 1.08])
 BROAD_COVARIANCE = np.diag([0.25, 0.4, 0.15]) ** 2
 # No vehicle has just the outline that is fitted to it, nor any detector just its box.
 OUTLINE_COVARIANCE = np.diag([0.0, 0.5, 0.07]) ** 2
 
-FORMS = np.column_stack([np.ones(4), SIZES_M[:, :2]]) / SIZES_M[:, 2:]
-_SLOPES = FORMS[:, :, None] * np.array([[0, 0, -1], [1, 0, -1], [0, 1, -1]]) * SPREADS[:, None]
-_PRECISIONS = np.linalg.inv(_SLOPES @ _SLOPES.swapaxes(1, 2) + OUTLINE_COVARIANCE)
-_INFORMATION = np.einsum("kij,kj->ki", _PRECISIONS, FORMS)
-_LOG_SCALES = (np.linalg.slogdet(_PRECISIONS)[1] - (_INFORMATION * FORMS).sum(axis=1)) / 2
+TYPE_SIZES = np.column_stack([np.ones(4), SIZES_M[:, :2]]) / SIZES_M[:, 2:]
+_JACOBIANS = (
+    TYPE_SIZES[:, :, None] * np.array([[0, 0, -1], [1, 0, -1], [0, 1, -1]]) * SPREADS[:, None]
+)
+_PRECISIONS = np.linalg.inv(_JACOBIANS @ _JACOBIANS.swapaxes(1, 2) + OUTLINE_COVARIANCE)
+_INFORMATION = np.einsum("kij,kj->ki", _PRECISIONS, TYPE_SIZES)
+_LOG_SCALES = (np.linalg.slogdet(_PRECISIONS)[1] - (_INFORMATION * TYPE_SIZES).sum(axis=1)) / 2
 _MORE_PRECISION = _PRECISIONS - np.linalg.inv(BROAD_COVARIANCE)
-_MORE_INFORMATION = _INFORMATION - np.linalg.solve(BROAD_COVARIANCE, BROAD_FORM)
+_MORE_INFORMATION = _INFORMATION - np.linalg.solve(BROAD_COVARIANCE, BROAD_SIZE)
 
 
 @exact_part
@@ -35,9 +37,9 @@ def swap_prior(
     precision: np.ndarray,
     information: np.ndarray,
     covariance: np.ndarray,
-    form: np.ndarray,
+    size: np.ndarray,
 ) -> float:
-    """Fill in a form and its covariance under a type's prior, from its information form.
+    """Fill in a size and its covariance under a type's prior, from its information size.
 
     Return the type's log likelihood, less a term that all types share.
     """
@@ -46,10 +48,10 @@ def swap_prior(
             covariance[i, j] = precision[i, j] + _MORE_PRECISION[kind, i, j]
     fit = -math.log(invert(covariance))
     for i in range(3):
-        form[i] = 0
+        size[i] = 0
         for j in range(3):
-            form[i] += covariance[i, j] * (information[j] + _MORE_INFORMATION[kind, j])
-        fit += form[i] * (information[i] + _MORE_INFORMATION[kind, i])
+            size[i] += covariance[i, j] * (information[j] + _MORE_INFORMATION[kind, j])
+        fit += size[i] * (information[i] + _MORE_INFORMATION[kind, i])
     return fit / 2 + _LOG_SCALES[kind]
 
 
@@ -69,11 +71,11 @@ def invert(m: np.ndarray) -> float:
 
 @exact_part
 def typical(types: np.ndarray, value: int) -> float:
-    """Return the likeliest of one of the form's values, given the types' probabilities."""
+    """Return the likeliest of one of the size's values, given the types' probabilities."""
     total = weights = 0.0
     for kind in range(len(types)):
         weight = (types[kind] * SHARES_OF_TRAFFIC[kind]) ** 2
-        total, weights = total + weight * FORMS[kind, value], weights + weight
+        total, weights = total + weight * TYPE_SIZES[kind, value], weights + weight
     return total / weights
 
 

@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
-from polar_vehicle_detection.tracking.filters.box import NOISE_LIMITS, size_px
-from polar_vehicle_detection.tracking.filters.small_kalman import assign, carried
+from polar_vehicle_detection.compiled.kalman import add_transformed, copy_matrix
+from polar_vehicle_detection.tracking.filters.box import HEIGHT, NOISE_LIMITS, VALUE, size_px
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import (
     SHARES_OF_TRAFFIC,
     invert,
@@ -22,10 +22,10 @@ from polar_vehicle_detection.tracking.step import Places
 
 # X, Y and Z are the footprint's centre from the camera, along the base frame's axes.
 X, Y, VX, VY, SCALE, LENGTH, WIDTH, HEADING, Z = range(9)
-SIZE = 9
-VELOCITY, FORM = slice(VX, VY + 1), slice(SCALE, WIDTH + 1)
+STATES = 9
+VELOCITY, SIZE = slice(VX, VY + 1), slice(SCALE, WIDTH + 1)
 MOVING, PARKED = 0, 1
-TYPICAL_SCALE = 0.63
+TYPICAL_SCALE = 0.63  # 1 / height of the average vehicle, per metre
 # The mean of a skewed mixture is too far for every car, on account of a few lorries. Raising the
 # weights to this power gives nearly its median, and is still continuous.
 SHARPNESS = 2.0
@@ -58,8 +58,8 @@ def _mix(
     log_weights: np.ndarray, means: np.ndarray, covariances: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Return the mean and covariance of a mixture, and the log of its whole weight."""
-    size, best, total = means.shape[1], log_weights[0], 0.0
-    mean, covariance, weights = np.zeros(size), np.zeros((size, size)), np.zeros(len(means))
+    count, best, total = means.shape[1], log_weights[0], 0.0
+    mean, covariance, weights = np.zeros(count), np.zeros((count, count)), np.zeros(len(means))
     for n in range(len(means)):
         best = max(best, log_weights[n])
     for n in range(len(means)):
@@ -67,11 +67,11 @@ def _mix(
         total += weights[n]
     for n in range(len(means)):
         weights[n] /= total
-        for i in range(size):
+        for i in range(count):
             mean[i] += weights[n] * means[n, i]
     for n in range(len(means)):
-        for i in range(size):
-            for j in range(size):
+        for i in range(count):
+            for j in range(count):
                 apart = (means[n, i] - mean[i]) * (means[n, j] - mean[j])
                 covariance[i, j] += weights[n] * (covariances[n, i, j] + apart)
     return mean, covariance, best + math.log(total)
@@ -83,7 +83,7 @@ def _over_types(
 ) -> float:
     """Fill in one mode's state, given the type and the ground contact; return its log weight."""
     mean, covariance = track["mean"][mode], track["covariance"][mode]
-    precision, information, gain = np.zeros((3, 3)), np.zeros(3), np.zeros((SIZE, 3))
+    precision, information, gain = np.zeros((3, 3)), np.zeros(3), np.zeros((STATES, 3))
     for i in range(3):
         for j in range(3):
             precision[i, j] = covariance[SCALE + i, SCALE + j]
@@ -91,27 +91,31 @@ def _over_types(
     for i in range(3):
         for j in range(3):
             information[i] += precision[i, j] * mean[SCALE + j]
-            for k in range(SIZE):
+            for k in range(STATES):
                 gain[k, j] += covariance[k, SCALE + i] * precision[i, j]
         shared -= information[i] * mean[SCALE + i] / 2
     information[0] += track["ground_scale"] * track["ground_precision"]
     precision[0, 0] += track["ground_precision"]
 
-    forms, spreads, log_weights = np.zeros((KINDS, 3)), np.zeros((KINDS, 3, 3)), np.zeros(KINDS)
+    sizes, size_covariances, log_weights = (
+        np.zeros((KINDS, 3)),
+        np.zeros((KINDS, 3, 3)),
+        np.zeros(KINDS),
+    )
     for kind in range(KINDS):
-        fit = swap_prior(kind, precision, information, spreads[kind], forms[kind])
+        fit = swap_prior(kind, precision, information, size_covariances[kind], sizes[kind])
         prior = math.log(track["types"][kind] * SHARES_OF_TRAFFIC[kind] + 1e-9)
         log_weights[kind] = SHARPNESS * (fit + shared + prior)
-    form, spread, log_weight = _mix(log_weights, forms, spreads)
+    size, size_covariance, log_weight = _mix(log_weights, sizes, size_covariances)
     for i in range(3):
         for j in range(3):
-            spread[i, j] -= covariance[SCALE + i, SCALE + j]
-    for k in range(SIZE):
+            size_covariance[i, j] -= covariance[SCALE + i, SCALE + j]
+    for k in range(STATES):
         new_mean[k] = mean[k]
         for i in range(3):
-            new_mean[k] += gain[k, i] * (form[i] - mean[SCALE + i])
-    assign(new_covariance, covariance)
-    carried(gain, spread, new_covariance)
+            new_mean[k] += gain[k, i] * (size[i] - mean[SCALE + i])
+    copy_matrix(new_covariance, covariance)
+    add_transformed(new_covariance, gain, size_covariance)
     return log_weight
 
 
@@ -121,38 +125,41 @@ def _fill_places(
     camera_m: np.ndarray,
     lasting_share: float,
     states: np.ndarray,
-    spreads: np.ndarray,
+    state_covariances: np.ndarray,
     sizes_m: np.ndarray,
     headings_rad: np.ndarray,
 ) -> None:
     """Mix each track over its types and whether it is parked, and convert that to metres."""
     for row in range(len(table)):
-        track, state, spread, modes = (
+        track, state, state_covariance, modes = (
             table[row],
             states[row],
-            spreads[row],
+            state_covariances[row],
             modes_in_use(table[row]),
         )
-        means, covariances = np.zeros((modes, SIZE)), np.zeros((modes, SIZE, SIZE))
-        log_weights, slopes = np.zeros(modes), np.zeros((6, SIZE))
+        means, covariances = np.zeros((modes, STATES)), np.zeros((modes, STATES, STATES))
+        log_weights, jacobian = np.zeros(modes), np.zeros((6, STATES))
         for mode in range(modes):
             log_weights[mode] = _over_types(track, mode, means[mode], covariances[mode])
-            turn = means[mode, HEADING] - means[MOVING, HEADING]
-            means[mode, HEADING] -= math.pi * np.rint(turn / math.pi)
+            angle = means[mode, HEADING] - means[MOVING, HEADING]
+            means[mode, HEADING] -= math.pi * np.rint(angle / math.pi)
         mean, covariance, _ = _mix(log_weights, means, covariances)
 
         height_m = 1 / min(max(mean[SCALE], SCALE_LIMITS[0]), SCALE_LIMITS[1])
         for k, value in enumerate((X, Y, Z, VX, VY)):
             state[k] = mean[value] * height_m
-            slopes[k, value], slopes[k, SCALE] = height_m, -state[k] * height_m
+            jacobian[k, value], jacobian[k, SCALE] = height_m, -state[k] * height_m
         box = track["box_mean"]
-        floor = RANGE_FLOOR**2 + (lasting_share * size_px(box, 3) / max(box[3, 0], 1.0)) ** 2
+        floor = (
+            RANGE_FLOOR**2
+            + (lasting_share * size_px(box, HEIGHT) / max(box[HEIGHT, VALUE], 1.0)) ** 2
+        )
         for i in range(3):
             for j in range(3):
-                spread[i, j] = floor * state[i] * state[j]
-            spread[i, i] += POSITION_FLOOR_M**2 + (BEARING_FLOOR_RAD * state[0]) ** 2
-            spread[3 + i, 3 + i] = SPEED_FLOOR_MPS**2
-        carried(slopes, covariance, spread)
+                state_covariance[i, j] = floor * state[i] * state[j]
+            state_covariance[i, i] += POSITION_FLOOR_M**2 + (BEARING_FLOOR_RAD * state[0]) ** 2
+            state_covariance[3 + i, 3 + i] = SPEED_FLOOR_MPS**2
+        add_transformed(state_covariance, jacobian, covariance)
         for i in range(3):
             state[i] += camera_m[i]
         sizes_m[row, 0], sizes_m[row, 1] = abs(mean[LENGTH]) * height_m, abs(mean[WIDTH]) * height_m

@@ -22,11 +22,11 @@ HEADINGS = 36
 
 @exact_part
 def outline(
-    vehicle: np.ndarray, roof: float, turn: np.ndarray, box: np.ndarray, slopes: np.ndarray
+    vehicle: np.ndarray, roof: float, rotation: np.ndarray, box: np.ndarray, jacobian: np.ndarray
 ) -> None:
-    """Fill `box` (4) and its derivatives `slopes` (4, 6).
+    """Fill `box` (4) and its derivatives `jacobian` (4, 6).
 
-    `roof` is the roof's share of the length, and `turn` rotates from base to optical axes.
+    `roof` is the roof's share of the length, and `rotation` rotates from base to optical axes.
     """
     cos, sin = math.cos(vehicle[5]), math.sin(vehicle[5])
     for corner in range(16):
@@ -38,30 +38,30 @@ def outline(
         dx = along * vehicle[3] * cos - across * vehicle[4] * sin
         dy = along * vehicle[3] * sin + across * vehicle[4] * cos
         x, y, z = vehicle[0] + dx, vehicle[1] + dy, vehicle[2] + LEVELS[corner >> 2]
-        depth = max(turn[2, 0] * x + turn[2, 1] * y + turn[2, 2] * z, MIN_DEPTH)
+        depth = max(rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2] * z, MIN_DEPTH)
         for edge in range(4):
             axis = edge & 1
-            value = (turn[axis, 0] * x + turn[axis, 1] * y + turn[axis, 2] * z) / depth
+            value = (rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2] * z) / depth
             if corner == 0 or (value < box[edge] if edge < 2 else value > box[edge]):
                 box[edge] = value
                 for k in range(3):
-                    slopes[edge, k] = (turn[axis, k] - value * turn[2, k]) / depth
-                by_x, by_y = slopes[edge, 0], slopes[edge, 1]
-                slopes[edge, 3] = along * (by_x * cos + by_y * sin)
-                slopes[edge, 4] = across * (by_y * cos - by_x * sin)
-                slopes[edge, 5] = by_y * dx - by_x * dy
+                    jacobian[edge, k] = (rotation[axis, k] - value * rotation[2, k]) / depth
+                by_x, by_y = jacobian[edge, 0], jacobian[edge, 1]
+                jacobian[edge, 3] = along * (by_x * cos + by_y * sin)
+                jacobian[edge, 4] = across * (by_y * cos - by_x * sin)
+                jacobian[edge, 5] = by_y * dx - by_x * dy
 
 
 @exact_kernel
 def fit_headings(
-    box: np.ndarray, length: float, width: float, roof: float, turn: np.ndarray
+    box: np.ndarray, length: float, width: float, roof: float, rotation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Place a vehicle on the box's centre and height, at headings from -90 to 90 degrees.
 
     Return the (HEADINGS, 6) vehicles and the log of how much too wide each one's box is.
     """
-    vehicles, misfits = np.zeros((HEADINGS, 6)), np.zeros(HEADINGS)
-    fitted, slopes = np.zeros(4), np.zeros((4, 6))
+    vehicles, residuals = np.zeros((HEADINGS, 6)), np.zeros(HEADINGS)
+    fitted, jacobian = np.zeros(4), np.zeros((4, 6))
     for row in range(HEADINGS):
         vehicle = vehicles[row]
         vehicle[3], vehicle[4], vehicle[5] = length, width, math.pi * (row / HEADINGS - 0.5)
@@ -69,12 +69,14 @@ def fit_headings(
         depth = 1 / (box[3] - box[1]) + length / 2
         for _ in range(8):
             for k in range(3):
-                vehicle[k] = (turn[0, k] * right + turn[1, k] * down + turn[2, k]) * depth
+                vehicle[k] = (
+                    rotation[0, k] * right + rotation[1, k] * down + rotation[2, k]
+                ) * depth
             vehicle[2] -= 0.5
-            outline(vehicle, roof, turn, fitted, slopes)
+            outline(vehicle, roof, rotation, fitted, jacobian)
             right += 0.4 * (box[0] + box[2] - fitted[0] - fitted[2])
             down += 0.4 * (box[1] + box[3] - fitted[1] - fitted[3])
             ratio = (fitted[3] - fitted[1]) / (box[3] - box[1])
             depth = max(depth * min(max(ratio, 0.5), 2.0) ** 0.7, 0.6 * length)
-        misfits[row] = math.log((fitted[2] - fitted[0]) / (box[2] - box[0]))
-    return vehicles, misfits
+        residuals[row] = math.log((fitted[2] - fitted[0]) / (box[2] - box[0]))
+    return vehicles, residuals
