@@ -43,9 +43,8 @@ def test_the_compiled_steps_equal_filterpy_s(seed):
     theirs.predict(F=f, Q=q)
     theirs.update(z, R=np.diag(r), H=h)
     kalman.predict(x, p, f, q)
-    y, s = np.transpose([kalman.update(x, p, *measured) for measured in zip(z, h, r, strict=True)])
+    kalman.update(x, p, z - h @ x, np.diag(r), h)
     assert x == pytest.approx(theirs.x) and p == pytest.approx(theirs.P)
-    assert -(y**2 / s + np.log(2 * np.pi * s)).sum() / 2 == pytest.approx(theirs.log_likelihood)
 
 
 def test_the_box_filter_equals_filterpy():

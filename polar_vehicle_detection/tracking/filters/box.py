@@ -33,7 +33,6 @@ NOISE_LEARNING_RATE = 0.02  # settles within a few seconds of traffic
 MEDIAN_CHI2 = 0.455  # with one degree of freedom
 MAX_GROWTH = 0.4  # in one step, as the perspective gain is infinite at 1
 _SIZE_COLUMNS = np.array([WIDTH, HEIGHT, WIDTH, HEIGHT])
-_OBSERVATION = np.array([1.0, 0.0])
 
 
 def boxes_of(table: np.ndarray) -> np.ndarray:
@@ -105,13 +104,17 @@ def _predict(table: np.ndarray, t: float, wander: np.ndarray) -> None:
 @exact_kernel
 def _update(table: np.ndarray, rows: np.ndarray, shapes: np.ndarray, noise: float) -> int:
     """Return how many widths and heights had a larger innovation than the median should be."""
-    large = 0
+    large, innovation, variance = 0, np.zeros(1), np.zeros((1, 1))
+    observation = np.zeros((1, 2))
+    observation[0, VALUE] = 1
     for n in range(len(rows)):
         mean, covariance = table[rows[n]]["box_mean"], table[rows[n]]["box_covariance"]
         for k in range(4):
             sigma = noise * NOISE_SHARE[k] * (shapes[n, _SIZE_COLUMNS[k]] + SIZE_FLOOR_PX)
-            y, s = kalman.update(mean[k], covariance[k], shapes[n, k], _OBSERVATION, sigma**2)
-            large += k >= WIDTH and y * y > MEDIAN_CHI2 * s
+            innovation[0], variance[0, 0] = shapes[n, k] - mean[k, VALUE], sigma**2
+            median = MEDIAN_CHI2 * (covariance[k, VALUE, VALUE] + sigma**2)
+            large += k >= WIDTH and innovation[0] ** 2 > median
+            kalman.update(mean[k], covariance[k], innovation, variance, observation)
     return large
 
 

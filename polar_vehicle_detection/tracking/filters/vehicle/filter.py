@@ -62,7 +62,6 @@ TAIL_DEGREES = 8
 # A filter whose edges have been this many sigmas out for some frames is started again.
 LOST_SIGMAS = 6.0
 SIDEWAYS_RAD = 0.35  # no road vehicle slips by more
-TOP, FOOT = 1, 3
 # What a track needs before its box can be used.
 SKIP, NOTHING, START, TURN = range(4)
 VEHICLE = np.array([X, Y, Z, LENGTH, WIDTH, HEADING])
@@ -192,60 +191,29 @@ def _correct(
             for k in range(6):
                 vehicle[k] = mean[VEHICLE[k]]
             outline(vehicle, roof_share(mean[SCALE]), rotation, expected, jacobian)
-            noise, predicted = np.zeros(5), np.zeros((4, 4))
+            noise, predicted = np.zeros((5, 5)), np.zeros((4, 4))  # R, and S = H P H' + R
             for i in range(4):
-                innovation[i], noise[i] = edges[n, i] - expected[i], variance[n, i]
+                innovation[i] = edges[n, i] - expected[i]
                 for k in range(6):
                     observation[i, VEHICLE[k]] = jacobian[i, k]
-            kalman.add_transformed(predicted, observation[:4], covariance)
-            if modes == 2:
-                fits[mode] = _log_likelihood(innovation, predicted, noise, shake, cut[n])
-            residual = _weaken_outliers(noise, innovation, predicted, shake, cut[n], covered[n])
+                for j in range(4):
+                    own = variance[n, i] if i == j else 0.0
+                    noise[i, j] = predicted[i, j] = own + shake * (i % 2) * (j % 2)
+            kalman.add_transformed(predicted, observation, covariance)
+            residual = _weaken_outliers(noise, innovation, predicted, cut[n], covered[n])
             if mode == MOVING:
                 track["residual"] += 0.3 * (residual - track["residual"])
-            innovation[4], noise[4] = vehicle_motion.course(mean, covariance, over_ground)
-            correction = np.zeros(STATES)
-            _update(correction, covariance, innovation, observation, noise, shake)
-            for k in range(STATES):
-                mean[k] += correction[k]
+            if modes == 2:
+                fits[mode] = _log_likelihood(innovation, predicted, cut[n])
+            innovation[4], noise[4, 4] = vehicle_motion.course(mean, covariance, over_ground)
+            kalman.update(mean, covariance, innovation, noise, observation)
         if modes == 2:
             vehicle_motion.weigh_parked(track, fits[PARKED] - fits[MOVING])
 
 
 @exact_part
-def _update(
-    correction: np.ndarray,
-    covariance: np.ndarray,
-    innovation: np.ndarray,
-    observation: np.ndarray,
-    noise: np.ndarray,
-    shake: float,
-) -> tuple[float, float]:
-    """Take in measurements in rotation, and return y' S^-1 y and log det S.
-
-    The camera's shake moves the top and the foot alike, so the top's share leaves the foot's row.
-    """
-    chi2 = log_determinant = 0.0
-    for k in range(len(observation)):
-        row, measured, variance = observation[k].copy(), innovation[k], noise[k] + shake * (k % 2)
-        if k == FOOT:
-            share = shake / (noise[TOP] + shake)
-            measured, variance = measured - share * innovation[TOP], variance - share * shake
-            for i in range(len(row)):
-                row[i] -= share * observation[TOP, i]
-        y, s = kalman.update(correction, covariance, measured, row, variance)
-        chi2, log_determinant = chi2 + y * y / s, log_determinant + math.log(s)
-    return chi2, log_determinant
-
-
-@exact_part
 def _weaken_outliers(
-    noise: np.ndarray,
-    innovation: np.ndarray,
-    predicted: np.ndarray,
-    shake: float,
-    cut: np.ndarray,
-    covered: np.ndarray,
+    noise: np.ndarray, innovation: np.ndarray, s: np.ndarray, cut: np.ndarray, covered: np.ndarray
 ) -> float:
     """Add to the noise of edges that are far out, and return how many sigmas out the box is.
 
@@ -253,21 +221,22 @@ def _weaken_outliers(
     """
     residual = 0.0
     for k in range(4):
-        variance = predicted[k, k] + noise[k] + shake * (k % 2)
-        short, sigmas = innovation[k] * OUTWARD[k] < 0, abs(innovation[k]) / math.sqrt(variance)
+        short, sigmas = innovation[k] * OUTWARD[k] < 0, abs(innovation[k]) / math.sqrt(s[k, k])
         limit = COVERED_SIGMAS if covered[k] and short else ROBUST_SIGMAS
-        noise[k] += IGNORED if cut[k] and short else variance * max((sigmas / limit) ** 2 - 1, 0.0)
+        extra = s[k, k] * max((sigmas / limit) ** 2 - 1, 0.0)
+        noise[k, k] += IGNORED if cut[k] and short else extra
         residual = max(residual, 0.0 if cut[k] else sigmas)
     return residual
 
 
 @exact_part
-def _log_likelihood(
-    innovation: np.ndarray, predicted: np.ndarray, noise: np.ndarray, shake: float, cut: np.ndarray
-) -> float:
-    """Return that of Student's t for the uncut edges, less a constant."""
-    noise, identity = noise.copy(), np.zeros((4, 4))
+def _log_likelihood(innovation: np.ndarray, s: np.ndarray, cut: np.ndarray) -> float:
+    """Return that of Student's t for the uncut edges, less a constant. S is overwritten."""
+    white, chi2 = np.zeros(4), 0.0
     for k in range(4):
-        noise[k], identity[k, k] = noise[k] + IGNORED * cut[k], 1
-    chi2, log_det = _update(np.zeros(4), predicted.copy(), innovation, identity, noise, shake)
-    return -(log_det + (TAIL_DEGREES + 4) * math.log1p(chi2 / TAIL_DEGREES)) / 2
+        white[k] = innovation[k]
+        s[k, k] += IGNORED * cut[k]
+    log_determinant = kalman.whiten(s, np.zeros((4, 0)), white)
+    for k in range(4):
+        chi2 += white[k] * white[k]
+    return -(log_determinant + (TAIL_DEGREES + 4) * math.log1p(chi2 / TAIL_DEGREES)) / 2

@@ -133,10 +133,9 @@ def notice_stop(track: np.void) -> None:
         for i in range(STATES):
             mean[PARKED, i] = mean[MOVING, i]
         kalman.copy_matrix(covariance[PARKED], moving)
-        for k in (VX, VY):
-            observation = np.zeros(STATES)
-            observation[k] = 1
-            kalman.update(mean[PARKED], covariance[PARKED], 0.0, observation, 0.0)
+        innovation, observation = np.zeros(2), np.zeros((2, STATES))
+        innovation[0], innovation[1], observation[0, VX], observation[1, VY] = -vx, -vy, 1, 1
+        kalman.update(mean[PARKED], covariance[PARKED], innovation, np.zeros((2, 2)), observation)
         track["parked_log_odds"] = REFUTED + 1
 
 
