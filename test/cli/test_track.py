@@ -4,7 +4,8 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from polar_vehicle_detection.cli import calibrate_mount, track
+from polar_vehicle_detection.cli import track
+from polar_vehicle_detection.cli.calibrate import mount
 from polar_vehicle_detection.errors import InputError
 
 LENS = "focal_length_mm: 10, sensor_width_mm: 10, mount: {xyz_m: [0, 0, 1.5]}"
@@ -83,5 +84,5 @@ def test_an_earlier_result_is_kept(run):
 
 def test_a_mount_needs_several_vehicles(run):
     run(*SIZE)
-    result = CliRunner().invoke(calibrate_mount.command, ["in.csv", "--rig", "rig.yaml", *SIZE])
+    result = CliRunner().invoke(mount.command, ["in.csv", "--rig", "rig.yaml", *SIZE])
     assert "a mount needs 5" in str(result.exception)

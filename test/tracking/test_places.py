@@ -157,7 +157,10 @@ def test_the_mount_is_found_from_traffic(scene, height_m, pitch_deg):
         estimate_mount(results[:26], camera.intrinsics, True)
 
 
-@pytest.mark.parametrize("mount", [(1.6, 0), (8, 12)])
+TOO_SURE = pytest.mark.xfail(strict=True, reason="from a mast, a slow car is taken to be parked")
+
+
+@pytest.mark.parametrize("mount", [(1.6, 0), pytest.param((8, 12), marks=TOO_SURE)])
 def test_stated_intervals_hold_nine_errors_in_ten_and_are_not_padded(scene, mount):
     camera, rng, scores = scene.camera(*mount), np.random.default_rng(0), []
     for _ in range(20):

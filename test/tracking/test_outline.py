@@ -7,7 +7,7 @@ from polar_vehicle_detection.geometry.range import (
     intrinsics_from_lens,
     undistorted_edges,
 )
-from polar_vehicle_detection.geometry.vehicle_box import outline
+from polar_vehicle_detection.tracking.filters.vehicle.outline import outline
 
 
 def test_the_papers_equations():
@@ -19,7 +19,7 @@ def test_the_papers_equations():
 
 def test_the_outlines_derivatives():
     vehicles = np.array([15, 4, -3, 2.6, 1.1, 0.4]) + 1e-6 * np.eye(7, 6, -1)
-    boxes, slopes = np.zeros((7, 4)), np.zeros((7, 4, 6))
-    for vehicle, box, slope in zip(vehicles, boxes, slopes, strict=True):
+    boxes, jacobian = np.zeros((7, 4)), np.zeros((7, 4, 6))
+    for vehicle, box, slope in zip(vehicles, boxes, jacobian, strict=True):
         outline(vehicle, 0.6, BODY_FROM_OPTICAL.T, box, slope)
-    assert slopes[0] == pytest.approx((boxes[1:] - boxes[0]).T / 1e-6, abs=1e-5)
+    assert jacobian[0] == pytest.approx((boxes[1:] - boxes[0]).T / 1e-6, abs=1e-5)
