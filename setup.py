@@ -21,7 +21,7 @@ setup(
         *(line for line in RUNTIME if not line.startswith("#")),
     ],
     extras_require={
-        "train": ["torch>=2.4", "timm>=1.0.8", "onnx", "pycocotools"],
+        "train": ["torch>=2.4", "huggingface_hub", "safetensors", "onnx", "pycocotools"],
         "batch": ["distributed>=2024.8"],
         "evaluate": ["matplotlib", "pycocotools", "tabulate"],
     },

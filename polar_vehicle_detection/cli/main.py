@@ -31,7 +31,9 @@ VERBS = [
 ]
 EXTRAS = {
     **dict.fromkeys(("dask", "distributed"), "`pip install distributed`"),
-    **dict.fromkeys(("torch", "timm", "onnx"), "`pip install torch timm onnx`"),
+    **dict.fromkeys(
+        ("torch", "onnx", "safetensors", "huggingface_hub"), """`pip install ".[train]"`"""
+    ),
     **dict.fromkeys(
         ("matplotlib", "pycocotools", "tabulate", "trackeval"),
         "`pip install matplotlib pycocotools tabulate && pip install --no-deps trackeval`",

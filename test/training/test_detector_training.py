@@ -32,7 +32,7 @@ def test_boxes_follow_their_pixels_through_a_crop(seed):
 
 
 def test_a_network_started_from_a_model_file_finds_the_same_boxes(thermal_frames):
-    pytest.importorskip("timm", reason="training needs the `train` extra")
+    pytest.importorskip("torch", reason="training needs the `train` extra")
     from polar_vehicle_detection.training.detector.network import DetectorNetwork, planes_of
     from polar_vehicle_detection.training.detector.start import start_from
 
@@ -49,7 +49,7 @@ def test_a_network_started_from_a_model_file_finds_the_same_boxes(thermal_frames
 
 
 def test_training_writes_a_model_that_opens_and_a_card(run_pvd, tmp_path):
-    pytest.importorskip("timm", reason="training needs the `train` extra")
+    pytest.importorskip("torch", reason="training needs the `train` extra")
     cv2.imwrite(str(tmp_path / "a.png"), bright_box().image)
     labels = {
         "images": [{"id": n, "file_name": "a.png"} for n in range(10)],

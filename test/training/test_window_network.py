@@ -35,7 +35,7 @@ def crops(folder, *names):
 
 
 def train(*arguments):
-    pytest.importorskip("timm")
+    pytest.importorskip("torch")
     arguments = ["network", *map(str, arguments), "--steps", "1", "--from-scratch"]
     return CliRunner().invoke(command, arguments, catch_exceptions=False)
 
@@ -60,7 +60,7 @@ def test_no_picture_is_both_trained_on_and_held_out():
 
 
 def test_temperature_scaling_undoes_overconfidence():
-    pytest.importorskip("timm")
+    pytest.importorskip("torch")
     from polar_vehicle_detection.training.windows.model import sharpness
 
     rng = np.random.default_rng(0)
@@ -70,7 +70,7 @@ def test_temperature_scaling_undoes_overconfidence():
 
 
 def test_a_polar_network_learns_a_vehicle_that_shows_in_q_alone(tmp_path, monkeypatch):
-    pytest.importorskip("timm")
+    pytest.importorskip("torch")
     from polar_vehicle_detection.training.windows.model import make_window_network
 
     # So short a run has no time to warm up, or to average its weights.

@@ -17,7 +17,7 @@ from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.training.augment import vary_camera
 from polar_vehicle_detection.training.detector.crops import Example
 from polar_vehicle_detection.training.detector.examples import split_examples
-from polar_vehicle_detection.training.detector.network import BACKBONE
+from polar_vehicle_detection.training.detector.mobilenet import WEIGHTS
 from polar_vehicle_detection.training.detector.train import train_detector
 from polar_vehicle_detection.training.export import export_onnx
 from polar_vehicle_detection.training.scenes import Source
@@ -61,7 +61,7 @@ def make_detector(
         for source, examples in zip(sources, sets, strict=True)
     )
     out.with_suffix(".md").write_text(
-        f"# {out.name}\n\nA vehicle detector: {BACKBONE}, trained for {steps} steps from "
+        f"# {out.name}\n\nA vehicle detector: {WEIGHTS}, trained for {steps} steps from "
         f"{start.name if start else 'ImageNet weights'}, with seed {seed}.\n\n"
         f"| Labels | Pictures | Share of crops |\n|---|---|---|\n{rows}\n"
         f"AP50 is {score:.3f} on {len(held[0])} pictures held out from the first set. Scores are "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import timm
 import torch
 from torch import nn
 from torch.nn import functional
@@ -11,17 +10,9 @@ from torch.nn import functional
 from polar_vehicle_detection.recognition.contrast import SCALES_PX, normalise_contrast
 from polar_vehicle_detection.recognition.detector import STRIDE_PX
 from polar_vehicle_detection.training.detector.crops import Example
+from polar_vehicle_detection.training.detector.mobilenet import CHANNELS, Convolution, MobileNet
 
-BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 WIDTH = 64
-
-
-def _convolution(inputs: int, outputs: int, kernel: int) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
 
 
 class DetectorNetwork(nn.Module):
@@ -29,12 +20,10 @@ class DetectorNetwork(nn.Module):
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
-        self.backbone = timm.create_model(
-            BACKBONE, pretrained, in_chans=len(SCALES_PX), features_only=True, out_indices=(2, 3, 4)
-        )
-        self.lateral = nn.ModuleList(_convolution(n, WIDTH, 1) for n in (64, 96, 960))
-        self.merge = nn.ModuleList(_convolution(WIDTH, WIDTH, 3) for _ in range(3))
-        self.head = _convolution(WIDTH, WIDTH, 3)
+        self.backbone = MobileNet(len(SCALES_PX), pretrained)
+        self.lateral = nn.ModuleList(Convolution(n, WIDTH, 1) for n in CHANNELS)
+        self.merge = nn.ModuleList(Convolution(WIDTH, WIDTH, 3) for _ in range(3))
+        self.head = Convolution(WIDTH, WIDTH, 3)
         self.output = nn.Conv2d(WIDTH, 5, 1)
         nn.init.normal_(self.output.weight, std=0.01)
         self.output.bias = nn.Parameter(torch.tensor([-4.0, 1.0, 1.0, 1.0, 1.0]))

@@ -5,14 +5,13 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 from torch import nn
 from torch.nn import functional
 
 from polar_vehicle_detection.recognition.contrast import SCALES_PX
 from polar_vehicle_detection.recognition.windows.network import OUTPUTS, SIDES, TYPES, VEHICLE
-from polar_vehicle_detection.training.detector.network import BACKBONE
+from polar_vehicle_detection.training.detector.mobilenet import CHANNELS, MobileNet
 from polar_vehicle_detection.training.fit import fit
 from polar_vehicle_detection.training.windows.batches import NO_TYPE, Sample, WindowPool
 
@@ -35,9 +34,9 @@ class WindowLayers(nn.Module):
                 layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
             features = POLAR_WIDTHS[-1] * 3 * 3
         else:
-            net = timm.create_model(BACKBONE, pretrained, in_chans=len(SCALES_PX))
-            layers = [net.conv_stem, net.bn1, net.blocks, nn.AdaptiveAvgPool2d(1)]
-            features = net.num_features
+            net = MobileNet(len(SCALES_PX), pretrained)
+            layers = [net.stem, *net.blocks, nn.AdaptiveAvgPool2d(1)]
+            features = CHANNELS[-1]
         self.features = nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.1))
         self.hidden, self.aspect = nn.Linear(features, HIDDEN), nn.Linear(1, HIDDEN)
         self.output = nn.Linear(HIDDEN, OUTPUTS)
