@@ -38,7 +38,7 @@
   <exec_depend>python3-gi</exec_depend>
 
   <!-- Install requirements/runtime.txt with pip as well: some of Ubuntu's releases are too old,
-       and rosdep has no key for imageio-ffmpeg, lz4, mcap or zstandard. -->
+       and rosdep has no key for av, lz4, mcap or zstandard. -->
   <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-filterpy-pip</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>

@@ -23,14 +23,8 @@ if TYPE_CHECKING:
 
 SCORES_VERSION = 1
 PLOTS = (
-    "precision_recall",
-    "hota",
-    "range",
-    "velocity",
-    "consistency",
-    "confusion",
-    "pixel_roc",
-    "window_roc",
+    *("precision_recall", "confusion", "pixel_roc", "window_roc"),
+    *("hota", "range", "velocity", "consistency"),
 )
 
 
@@ -88,17 +82,12 @@ def command() -> None:
 )
 @output_options
 def detections(
-    files: tuple[Path, ...],
-    iou: float,
-    min_height_px: float,
-    out: Path | None,
-    overwrite: bool,
-    **selection: Any,
+    iou: float, min_height_px: float, out: Path | None, overwrite: bool, **sets: Any
 ) -> None:
     """Average precision, F and types. Further pairs of files are pooled."""
     from polar_vehicle_detection.evaluation.reports import detections_report
 
-    _publish(lambda: detections_report(_sets(files, selection), iou, min_height_px), out, overwrite)
+    _publish(lambda: detections_report(_sets(**sets), iou, min_height_px), out, overwrite)
 
 
 @command.command()
@@ -146,7 +135,7 @@ def tracks(
     from polar_vehicle_detection.io.tables.poses import read_poses
 
     def report() -> "Report":
-        sets, paths = _sets(files, selection), [read_poses(path) for path in poses]
+        sets, paths = _sets(files, **selection), [read_poses(path) for path in poses]
         found = tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
         if page:
             add_scores(page, _rounded(found.scores, 4), ", ".join(f.name for f in files[1::2]))
@@ -188,7 +177,7 @@ def types(table: Path, out: Path | None, overwrite: bool) -> None:
     _publish(lambda: types_report(table), out, overwrite)
 
 
-def _sets(files: tuple[Path, ...], selection: dict[str, Any]) -> list["ScoredSet"]:
+def _sets(files: tuple[Path, ...], **selection: Any) -> list["ScoredSet"]:
     from polar_vehicle_detection.evaluation.sets import Selection, load_set
 
     if len(files) % 2:

@@ -14,21 +14,10 @@ import click
 from polar_vehicle_detection import __version__
 from polar_vehicle_detection.errors import InputError
 
-VERBS = [
-    "check",
-    "init",
-    "track",
-    "calibrate",
-    "stokes",
-    "demo",
-    "detect",
-    "live",
-    "run",
-    "train",
-    "evaluate",
-    "windows",
-    "simulate",
-]
+VERBS = (
+    *("init", "check", "calibrate", "run", "live", "demo", "detect", "track", "stokes"),
+    *("train", "evaluate", "windows", "simulate"),
+)
 EXTRAS = {
     **dict.fromkeys(("dask", "distributed"), "`pip install distributed`"),
     **dict.fromkeys(

@@ -1,11 +1,13 @@
 """What is wrong with a rig, and with a sample of its frames."""
 
 import logging
+import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
+from logging.handlers import BufferingHandler
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -40,18 +42,9 @@ class Finding(NamedTuple):
     text: str
 
 
-class _Collector(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.messages: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.getMessage())
-
-
 def check_rig(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Finding]:
     """Without `sources`, the frames come from those cameras that have a driver."""
-    logger, collector, said = logging.getLogger(PACKAGE), _Collector(), []
+    logger, collector, said = logging.getLogger(PACKAGE), BufferingHandler(sys.maxsize), []
     logger.addHandler(collector)
     logger.propagate = False
     try:
@@ -64,7 +57,7 @@ def check_rig(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
     finally:
         logger.removeHandler(collector)
         logger.propagate = True
-    for message in dict.fromkeys(collector.messages):
+    for message in dict.fromkeys(record.getMessage() for record in collector.buffer):
         if not any(text in message for text in said):
             yield Finding("warning", "run", message)
 

@@ -49,12 +49,10 @@ def run_batch(
         sources = [f"{camera}={path}" if camera else str(path) for camera, path in paths.items()]
         files = [file for path in paths.values() for file in _files_at(path)]
         recipe = repr((settings, sources, fingerprint(files), with_masks, smooth))
-        jobs[name] = FolderJob(recipe, partial(_run, sources, rig, with_masks, smooth))
+        jobs[name] = FolderJob(
+            recipe, partial(run_recording, sources, rig, with_masks=with_masks, smooth=smooth)
+        )
     fill_folders(out, jobs, workers, overwrite)
-
-
-def _run(sources: list[str], rig: Rig, with_masks: bool, smooth: bool, out: Path) -> str:
-    return str(run_recording(sources, rig, out, with_masks, smooth))
 
 
 def _folder_names(paths: list[Path]) -> list[str]:

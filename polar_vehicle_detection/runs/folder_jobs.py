@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class FolderJob:
     recipe: str  # all that decides the result
-    fill: Callable[[Path], str]  # returns a line that sums the result up
+    fill: Callable[[Path], object]  # returns what sums the result up, in one line
 
 
 def fill_folders(
@@ -30,7 +30,7 @@ def fill_folders(
     left, failed = {}, []
     for name, job in jobs.items():
         folder = out.absolute() / name
-        if not overwrite and (result := finished(folder, job)):
+        if not overwrite and (result := _progress(folder).get(recipe_key(job.recipe))):
             print(f"{name}: {result}, from an earlier run")
         else:
             left[name] = partial(fill_once, folder, job, overwrite)
@@ -50,12 +50,6 @@ def fill_folders(
         )
 
 
-def finished(folder: Path, job: FolderJob) -> str:
-    """Return the line that sums up this job's result, if the folder holds all of it."""
-    key, result = _progress(folder)
-    return result if key == recipe_key(job.recipe) else ""
-
-
 def fill_once(folder: Path, job: FolderJob, overwrite: bool) -> str:
     """Take up unfinished work. Only `overwrite` replaces anything else."""
     path = folder / PROGRESS_FILE
@@ -66,21 +60,22 @@ def fill_once(folder: Path, job: FolderJob, overwrite: bool) -> str:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX)  # An interrupted command's worker may still be at it.
-        if not overwrite and (result := finished(folder, job)):
+        if not overwrite and (result := _progress(folder).get(recipe_key(job.recipe))):
             return result
         key, is_filled = recipe_key(job.recipe), any(folder.glob("[!.]*"))
-        if not overwrite and is_filled and _progress(folder)[0] != key:
+        if not overwrite and is_filled and key not in _progress(folder):
             raise InputError(
                 f"{folder} was made from other inputs or settings; remove it, or pass --overwrite"
             )
         file.truncate(0)
         file.write(key.encode())
-        result = job.fill(folder)
+        result = str(job.fill(folder))
         file.write(f" {result}".encode())
     return result
 
 
-def _progress(folder: Path) -> tuple[str, str]:
+def _progress(folder: Path) -> dict[str, str]:
+    """Return the key of the recipe that was begun here, with its result if it is whole."""
     path = folder / PROGRESS_FILE
     key, _, result = (path.read_text() if path.exists() else "").partition(" ")
-    return key, result
+    return {key: result}

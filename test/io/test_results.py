@@ -84,8 +84,8 @@ def test_tracks_have_empty_cells_without_intrinsics(tmp_path):
 def test_a_headerless_unsorted_file_with_empty_frames(read):
     file = read("3,1,2,3,4,0.5\n0,1,2,3,4,0.5\n3,5,6,7,8,0.9\n", rate_hz=10)
     assert outline(file) == [(0, 0, 1), (1, 0.1, 0), (2, 0.2, 0), (3, 0.3, 2)]
-    assert file.frames[3][1].scores.tolist() == [0.9, 0.5]
-    assert file.frames[1][1].type_probabilities.shape == (0, 4)
+    assert file[3][1].scores.tolist() == [0.9, 0.5]
+    assert file[1][1].type_probabilities.shape == (0, 4)
 
 
 def test_times_beat_the_rate_and_are_interpolated_over_empty_frames(read):
@@ -113,7 +113,6 @@ def test_times_beat_the_rate_and_are_interpolated_over_empty_frames(read):
 def test_a_bad_row_is_skipped_and_counted(read, caplog, row):
     file = read(HEADER + f"0,0,1,2,3,4,1\n{row}\n2,0.2,1,2,3,4,1\n3,0.3,1,2,3,4,1\n")
     assert outline(file) == [(0, 0, 1), (1, 0.1, 0), (2, 0.2, 1), (3, 0.3, 1)]
-    assert file.skipped_rows == 1
     assert "1 of 4 rows are bad; the first is line 3" in caplog.text
 
 
@@ -129,7 +128,7 @@ def test_a_stray_frame_number_does_not_fill_the_memory(read):
 
 def test_a_type_name_stands_in_for_probabilities(read):
     file = read("frame,x1,y1,x2,y2,score,type\n0,1,2,3,4,1,Van\n0,1,2,3,4,0.5,\n", rate_hz=1)
-    van, unknown = file.frames[0][1].type_probabilities
+    van, unknown = file[0][1].type_probabilities
     assert (van.argmax(), unknown.tolist()) == (2, [0.25] * 4)
 
 

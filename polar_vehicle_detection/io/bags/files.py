@@ -148,8 +148,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, check_same_thread=False)
 
 
-SELECT = (
-    "SELECT name, type, serialization_format, timestamp, data "
+COLUMNS = (
+    "name, type, serialization_format, timestamp, data "
     "FROM messages CROSS JOIN topics ON topics.id = topic_id"
 )
 
@@ -164,7 +164,7 @@ def _sqlite_counts(path: Path) -> Counts:
 
 
 def _sqlite_messages(path: Path, topics: Collection[str]) -> Iterator[Message]:
-    query = f"{SELECT} WHERE name IN ({','.join('?' * len(topics))}) ORDER BY timestamp"
+    query = f"SELECT {COLUMNS} WHERE name IN ({','.join('?' * len(topics))}) ORDER BY timestamp"
     with closing(_connect(path)) as database:
         yield from map(Message._make, database.execute(query, list(topics)))
 
@@ -174,10 +174,9 @@ def _salvage_sqlite(path: Path) -> Iterator[Message]:
         # This makes SQLite open a file that is shorter than its header says. Nothing is written.
         database.execute("PRAGMA writable_schema = ON")
         # One row at a time, as a cursor reads ahead, and so loses the last good row.
-        query, last = f"{SELECT} WHERE messages.id > ? ORDER BY messages.id LIMIT 1", 0
-        while row := database.execute(
-            query.replace("SELECT", "SELECT messages.id,"), [last]
-        ).fetchone():
+        query = f"SELECT messages.id, {COLUMNS} WHERE messages.id > ? ORDER BY messages.id LIMIT 1"
+        last = 0
+        while row := database.execute(query, [last]).fetchone():
             last = row[0]
             yield Message._make(row[1:])
 

@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -41,21 +41,22 @@ def open_polarimeter_frames(
     return picture_files(path, paths, rate_hz, partial(_read_channels, names))
 
 
+@dataclass(frozen=True)
 class _Mosaics:
     """Takes grey that was saved as colour, and refuses pictures that really are in colour."""
 
-    def __init__(self, source: Path, frames: Frames) -> None:
-        self._source, self._frames = source, frames
+    source: Path
+    frames: Frames
 
     def __len__(self) -> int:
-        return len(self._frames)
+        return len(self.frames)
 
     def __iter__(self) -> Iterator[Frame]:
-        for frame in self._frames:
+        for frame in self.frames:
             pixels = frame.pixels
             if pixels.ndim == 3 and not (pixels[..., 1:3] == pixels[..., :1]).all():
                 raise InputError(
-                    f"{self._source}: a raw mosaic has one channel, not {pixels.shape[2]} that "
+                    f"{self.source}: a raw mosaic has one channel, not {pixels.shape[2]} that "
                     "differ; for angle or Stokes images, set the format"
                 )
             yield frame if pixels.ndim == 2 else replace(frame, pixels=pixels[..., 0])

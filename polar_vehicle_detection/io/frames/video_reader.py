@@ -1,12 +1,11 @@
 """A video's frames, at the times that the file gives them."""
 
 import logging
-from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-import cv2
-import imageio_ffmpeg
+import av
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
@@ -16,75 +15,59 @@ from polar_vehicle_detection.stamped import NS_PER_S, Frame
 
 logger = logging.getLogger(__name__)
 
-GREY_16 = [int.from_bytes(code, "little") for code in (b"Y1\x00\x10", b"\x10\x001Y")]
-# OpenCV reports a damaged frame just as it does the end, so the end is this many in a row.
-MAX_FAILED_READS = 300
+MAX_LOST_IN_A_ROW = 300  # a longer gap is a damaged time, and must not fill the memory
 
 
 class VideoFrames:
     """Its length is the count that the file states, which some formats only estimate."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        video = self._open()
-        self._count = max(int(video.get(cv2.CAP_PROP_FRAME_COUNT)), 1)
-        self._interval_ns = NS_PER_S / video.get(cv2.CAP_PROP_FPS)
-        video.release()
+        self._path = path.absolute()
+        try:
+            with av.open(self._path, metadata_errors="ignore") as video:
+                stream = video.streams.video[0]
+                check_frame_size(stream.width, stream.height)
+                rate_hz = float(stream.average_rate or stream.guessed_rate or 25)
+                self._count = stream.frames or round((video.duration or 0) / av.time_base * rate_hz)
+        except (av.FFmpegError, IndexError):
+            raise InputError(
+                f"{path} is not a video or an image, or was cut short before its index was written"
+            ) from None
+        self._interval_ns = round(NS_PER_S / rate_hz)
 
     def __len__(self) -> int:
-        return self._count
+        return max(self._count, 1)
 
     def __iter__(self) -> Iterator[Frame]:
-        video = self._open()
-        count, failures, last_ns = 0, 0, -round(self._interval_ns)
-        damaged = False
-        is_deep = int(video.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT)) in GREY_16
-        with BadFrames(self._path) as bad, closing(self._deep_pixels()) as deep_pixels:
-            while failures < MAX_FAILED_READS:
-                decoded, pixels = video.read()
-                if not decoded:
-                    failures += 1
-                    continue
-                if is_deep:
-                    pixels = next(deep_pixels, pixels)
-                stamp_ns = round(video.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
-                if stamp_ns <= last_ns:  # a raw stream has no times
-                    stamp_ns = last_ns + round((failures + 1) * self._interval_ns)
+        count, last_ns = 0, -self._interval_ns
+        with BadFrames(self._path) as bad:
+            for stamp_ns, pixels, after_damage in self._decoded():
+                stamp_ns = stamp_ns if stamp_ns > last_ns else last_ns + self._interval_ns
                 # A gap in a sound video is the camera's own; after damage, it is frames lost.
-                damaged |= failures > 0
-                lost = round((stamp_ns - last_ns) / self._interval_ns) - 1 if damaged else 0
-                for step in range(1, min(lost, MAX_FAILED_READS) + 1):
+                lost = round((stamp_ns - last_ns) / self._interval_ns) - 1 if after_damage else 0
+                for step in range(1, min(lost, MAX_LOST_IN_A_ROW) + 1):
                     reason = f"{self._path}: frame {count} is damaged"
-                    yield bad.frame(last_ns + round(step * self._interval_ns), reason)
+                    yield bad.frame(last_ns + step * self._interval_ns, reason)
                     count += 1
                 yield bad.good(Frame(stamp_ns, pixels))
-                count, failures, last_ns = count + 1, 0, stamp_ns
-        video.release()
+                count, last_ns = count + 1, stamp_ns
         if count == 0:
             raise InputError(f"{self._path}: none of its frames can be decoded")
         if max(count, round(last_ns / self._interval_ns) + 1) < self._count - 1:
             logger.warning(
-                "%s is cut short: read %d of its %d frames", self._path, count, self._count
+                "%s is cut short: read %d of its %d frames", self._path, count, len(self)
             )
 
-    def _deep_pixels(self) -> Generator[np.ndarray, None, None]:
-        """Decode 16-bit grey, which OpenCV 4.6 cuts to 8 bits."""
-        options = {"pix_fmt": "gray16le", "output_params": ["-fps_mode", "passthrough"]}
-        path = str(self._path.absolute())
-        with closing(imageio_ffmpeg.read_frames(path, bits_per_pixel=16, **options)) as frames:
-            width, height = next(frames)["size"]
-            with suppress(RuntimeError):  # a file that is cut short
-                for content in frames:
-                    yield np.frombuffer(bytearray(content), np.uint16).reshape(height, width)
-
-    def _open(self) -> cv2.VideoCapture:
-        video = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
-        if not video.isOpened():
-            raise InputError(
-                f"{self._path} is not a video or an image, or was cut short before its index "
-                "was written"
-            )
-        check_frame_size(
-            int(video.get(cv2.CAP_PROP_FRAME_WIDTH)), int(video.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        )
-        return video
+    def _decoded(self) -> Iterator[tuple[int, np.ndarray, bool]]:
+        with av.open(self._path, metadata_errors="ignore") as video, suppress(av.FFmpegError):
+            stream, damaged = video.streams.video[0], False
+            for packet in video.demux(stream):
+                try:
+                    frames = stream.decode(packet)
+                except av.FFmpegError:
+                    frames, damaged = [], True
+                for frame in frames:
+                    time_s = ((frame.pts or 0) - (stream.start_time or 0)) * (stream.time_base or 0)
+                    kind = "gray16le" if frame.format.name.startswith("gray16") else "bgr24"
+                    pixels = frame.to_ndarray(format=kind, interpolation="BICUBIC")
+                    yield round(time_s * NS_PER_S), pixels, damaged

@@ -1,66 +1,41 @@
 """H.264 MP4 files that browsers play."""
 
-from collections.abc import Generator
+from contextlib import AbstractContextManager
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
-import imageio_ffmpeg
 import numpy as np
 
-FFMPEG_OPTIONS = [
-    *("-preset", "ultrafast", "-crf", "25", "-g", "30"),
-    # Written in fragments, so that it plays after a crash; made an ordinary MP4 on closing.
-    *("-movflags", "+frag_keyframe+hybrid_fragmented", "-flush_packets", "1", "-f", "mp4"),
-]
+# Written in fragments, so that it plays after a crash; made an ordinary MP4 on closing.
+MP4_OPTIONS = {"movflags": "+frag_keyframe+hybrid_fragmented", "flush_packets": "1"}
+H264_OPTIONS = {
+    "preset": "ultrafast",
+    "crf": "25",
+    "g": "30",
+    "thread_type": "frame",
+    "threads": "2",
+}
 
 
-class VideoWriter:
+class VideoWriter(AbstractContextManager["VideoWriter"]):
     """Takes 8-bit grey or BGR pictures. The first sets the size, and others are scaled to it."""
 
     def __init__(self, path: Path, rate_hz: float) -> None:
-        self._path, self._rate_hz = Path(path), rate_hz
-        self._encoder: Generator[None, np.ndarray | None, None] | None = None
-        self._size = (0, 0)
+        self._video = av.open(Path(path).absolute(), "w", "mp4", container_options=MP4_OPTIONS)
+        rate = Fraction(max(rate_hz, 0.01)).limit_denominator(1001)
+        self._stream = self._video.add_stream("libx264", rate, H264_OPTIONS, pix_fmt="yuv420p")
 
     def write(self, picture: np.ndarray) -> None:
-        if self._encoder is None:
-            self._size = (picture.shape[1], picture.shape[0])
-            self._encoder = self._start()
-        if picture.ndim == 2:
-            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-        if picture.shape[1::-1] != self._size:
-            picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA)
-        across, down = (side % 2 for side in self._size)
-        try:
-            self._encoder.send(
-                cv2.copyMakeBorder(picture, 0, down, 0, across, cv2.BORDER_REPLICATE)
-            )
-        except OSError:
-            raise OSError(f"cannot write {self._path}; is the disk full?") from None
-
-    def close(self) -> None:
-        if self._encoder is not None:
-            self._encoder.close()
-
-    def __enter__(self) -> "VideoWriter":
-        return self
+        # Browsers need 4:2:0 colour, which needs even sides.
+        down, across = (side % 2 for side in picture.shape[:2])
+        picture = cv2.copyMakeBorder(picture, 0, down, 0, across, cv2.BORDER_REPLICATE)
+        if not self._stream.codec_context.is_open:
+            self._stream.height, self._stream.width = picture.shape[:2]
+        frame = av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "bgr24")
+        self._video.mux(self._stream.encode(frame))
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _start(self) -> Generator[None, np.ndarray | None, None]:
-        self._path.write_bytes(b"")  # fails here, by name, if the place cannot be written
-        encoder = imageio_ffmpeg.write_frames(
-            str(self._path.absolute()),
-            # Browsers need 4:2:0 colour, which needs even sides.
-            tuple(side + side % 2 for side in self._size),
-            pix_fmt_in="bgr24",
-            fps=max(self._rate_hz, 0.01),
-            codec="libx264",
-            quality=None,
-            macro_block_size=1,
-            ffmpeg_log_level="error",
-            output_params=FFMPEG_OPTIONS,
-        )
-        encoder.send(None)
-        return encoder
+        with self._video:
+            self._video.mux(self._stream.encode(None))

@@ -3,7 +3,6 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -35,24 +34,11 @@ MIN_ROWS_TO_JUDGE = 10
 MAX_EMPTY_FRAMES = 3000
 
 
-@dataclass(frozen=True)
-class DetectionsFile:
-    """Yields (frame, Detections) in order of frame, the frames without rows included."""
-
-    frames: list[tuple[int, Detections]]
-    skipped_rows: int
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __iter__(self) -> Iterator[tuple[int, Detections]]:
-        return iter(self.frames)
-
-
-def read_detections(path: Path, rate_hz: float | None = None) -> DetectionsFile:
+def read_detections(path: Path, rate_hz: float | None = None) -> list[tuple[int, Detections]]:
     """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s.
 
-    Bad rows are skipped and counted. Stamps may restart, as a looped recording's do.
+    Frames come in order, those without rows included. Bad rows are skipped and counted.
+    Stamps may restart, as a looped recording's do.
     """
     table = read_table(path, ("frame", *BOX, "score"))
     values = table.numbers_or_nan("frame", *BOX, "score")
@@ -86,7 +72,7 @@ def read_detections(path: Path, rate_hz: float | None = None) -> DetectionsFile:
         boxes, scores = values[rows, 1:5], values[rows, 5]
         found = Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting)
         frames.append((frame, found))
-    return DetectionsFile(frames, len(faults))
+    return frames
 
 
 def _stated_stamps(
