@@ -4,21 +4,13 @@ import importlib
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
+# ruff: noqa: F401 (type checkers and editors read these imports)
 if TYPE_CHECKING:
-    from polar_vehicle_detection.api import Detector as Detector
-    from polar_vehicle_detection.api import FrameResult as FrameResult
-    from polar_vehicle_detection.api import Tracker as Tracker
-    from polar_vehicle_detection.api import run as run
-    from polar_vehicle_detection.errors import InputError as InputError
-    from polar_vehicle_detection.pipeline.rig import Rig as Rig
-    from polar_vehicle_detection.pipeline.rig import load_rig as load_rig
-    from polar_vehicle_detection.polarimetry import StokesImages as StokesImages
-    from polar_vehicle_detection.polarimetry import stokes as stokes
-    from polar_vehicle_detection.stamped import Detections as Detections
-    from polar_vehicle_detection.stamped import Frame as Frame
-    from polar_vehicle_detection.stamped import Odometry as Odometry
-    from polar_vehicle_detection.stamped import Track as Track
-    from polar_vehicle_detection.stamped import Tracks as Tracks
+    from polar_vehicle_detection.api import Detector, FrameResult, Tracker, run
+    from polar_vehicle_detection.errors import InputError
+    from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+    from polar_vehicle_detection.polarimetry import StokesImages, stokes
+    from polar_vehicle_detection.stamped import Detections, Frame, Odometry, Track, Tracks
 
 # colcon installs the generated `msg` package in a second folder of this name.
 __path__ = pkgutil.extend_path(__path__, __name__)

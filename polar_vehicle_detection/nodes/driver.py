@@ -9,9 +9,6 @@ from polar_vehicle_detection.nodes.rig_node import RigNode
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.driver import Driver
 
-# A camera that has hung must not hold up the exit.
-STOP_PATIENCE_S = 3.0
-
 
 class DriverNode(RigNode):
     def __init__(self, name: str, finished: threading.Event) -> None:
@@ -26,21 +23,13 @@ class DriverNode(RigNode):
         )
         self._health = Health(self, "driver", self._verdict, self._driver.settings.device)
         report_regularly(self, [self._health])
-        self._reader = threading.Thread(target=self._publish, daemon=True)
-        self._reader.start()
-
-    def close(self) -> None:
-        self._reader.join(STOP_PATIENCE_S)
+        self.work_beside(self._publish)
 
     def _publish(self) -> None:
-        try:
-            for frame in self._driver.frames(self.finished):
-                self._lenses.write(Calibration(frame.stamp_ns, self._driver.lens))
-                self._images.write(frame)
-                self._health.count(frame.stamp_ns)
-        except Exception as error:  # It is raised again by the main thread.
-            self.failure = error
-        self.finished.set()
+        for frame in self._driver.frames(self.finished):
+            self._lenses.write(Calibration(frame.stamp_ns, self._driver.lens))
+            self._images.write(frame)
+            self._health.count(frame.stamp_ns)
 
     def _verdict(self) -> Verdict:
         driver = self._driver

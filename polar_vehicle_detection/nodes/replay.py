@@ -64,11 +64,7 @@ class ReplayNode(RigNode):
         self._health = Health(self, name, self._verdict)
         self._waiting, self._unreadable, self._fell_behind = "", 0, False
         report_regularly(self, [self._health])
-        self._player = threading.Thread(target=self._play, daemon=True)
-        self._player.start()
-
-    def close(self) -> None:
-        self._player.join()
+        self.work_beside(self._play)
 
     def _verdict(self) -> Verdict:
         fell_behind, self._fell_behind = self._fell_behind and not self.lockstep, False
@@ -93,16 +89,12 @@ class ReplayNode(RigNode):
                     self.read(topic, lambda t, item: self._answered_ns.update({t: item.stamp_ns}))
 
     def _play(self) -> None:
-        try:
-            if self._wait_for_graph or self.lockstep:
-                self._await_graph()
-            self.finished.wait(SETTLE_S)
-            while self._play_once() and self._loop:
-                pass
-            self.finished.wait(SETTLE_S)
-        except Exception as error:  # It is raised again by the main thread.
-            self.failure = error
-        self.finished.set()
+        if self._wait_for_graph or self.lockstep:
+            self._await_graph()
+        self.finished.wait(SETTLE_S)
+        while self._play_once() and self._loop:
+            pass
+        self.finished.wait(SETTLE_S)
 
     def _await_graph(self) -> None:
         outputs = [topic for stage in stages(self.rig) for topic in stage.outputs]

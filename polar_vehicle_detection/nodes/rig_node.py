@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 QUEUE_DEPTH = 5
 # In lockstep a slow stage is waited for, not taken for a dead one.
 LOCKSTEP_SILENCE_S = 30.0
+# A camera that has hung must not hold up the exit.
+STOP_PATIENCE_S = 3.0
 
 
 class _ToRosLog(logging.Handler):
@@ -55,6 +57,7 @@ class RigNode(Node):
         super().__init__(name)
         self.finished = finished
         self.failure: Exception | None = None
+        self._worker: threading.Thread | None = None
         logging.getLogger(PACKAGE).addHandler(_ToRosLog(self))
         path = self.fixed_parameter("rig", "", "The rig file.")
         if not path:
@@ -132,8 +135,23 @@ class RigNode(Node):
         publisher = self.create_publisher(message_class(name), self.ros_name(topic), QUEUE_DEPTH)
         return Writer(publisher, frame_id, name == COMPRESSED_IMAGE)
 
+    def work_beside(self, work: Callable[[], None]) -> None:
+        """Run `work` on a thread. The process ends with it, and raises its error."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                self.failure = error
+            self.finished.set()
+
+        self._worker = threading.Thread(target=run, daemon=True)
+        self._worker.start()
+
     def close(self) -> None:
         """Finish what is under way, before ROS shuts down."""
+        if self._worker:
+            self._worker.join(STOP_PATIENCE_S)
 
 
 class Writer:

@@ -19,7 +19,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline import graph, topics
 from polar_vehicle_detection.pipeline.pairing import Pair
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.scheduler import Scheduler, StageState
+from polar_vehicle_detection.pipeline.scheduler import Job, Scheduler, StageState
 from polar_vehicle_detection.pipeline.stages.base import Stage
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.stamped import NS_PER_S, Stamped, Tracks
@@ -117,12 +117,12 @@ class LiveScheduler(Scheduler):
             if state.pairing.backlog:
                 self._changed.notify_all()
 
-    def _take(self, state: StageState) -> Pair | None:
+    def _take(self, state: StageState, give_up: bool) -> Pair | None:
         now_s = time.monotonic()
         give_up_s = self._give_up_s.setdefault(state, now_s + self._silence_s)
         frame_s = sum(other.busy_s for other in self._group_of[state])
         is_behind = state.pairing.backlog * frame_s > MAX_CATCH_UP_S
-        if pair := state.pairing.take(newest=is_behind, give_up=now_s >= give_up_s):
+        if pair := state.pairing.take(newest=is_behind, give_up=give_up or now_s >= give_up_s):
             del self._give_up_s[state]
         return pair
 
@@ -137,7 +137,7 @@ class LiveScheduler(Scheduler):
                 if state.fault != last_fault:
                     logger.exception("%s failed on a frame, and starts afresh", state.stage.name)
 
-    def _await_job(self, group: Sequence[StageState]) -> tuple[StageState, Pair] | None:
+    def _await_job(self, group: Sequence[StageState]) -> Job | None:
         with self._changed:
             while not self._stopping:
                 if job := self._next_job(group):

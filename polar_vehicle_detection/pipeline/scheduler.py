@@ -55,6 +55,9 @@ class StageState:
             logger.warning("%s: %s", self.stage.name, message)
 
 
+Job = tuple[StageState, Pair]
+
+
 class Scheduler:
     """Runs `stages` on the caller's thread, and gives `emit` the items that are wanted."""
 
@@ -85,7 +88,7 @@ class Scheduler:
 
     def run_ready(self, *, give_up: bool = False) -> None:
         """Run until no stage is ready. With `give_up`, wait for no more input."""
-        while job := self._next_job(self.states) or (self._first_waiting() if give_up else None):
+        while job := self._next_job(self.states, give_up):
             self._run(*job)
 
     def forget(self) -> None:
@@ -112,19 +115,13 @@ class Scheduler:
         if self._is_wanted(topic):
             self._emit(topic, item)
 
-    def _take(self, state: StageState) -> Pair | None:
-        return state.pairing.take()
+    def _take(self, state: StageState, give_up: bool) -> Pair | None:
+        return state.pairing.take(give_up=give_up)
 
-    def _next_job(self, states: Sequence[StageState]) -> tuple[StageState, Pair] | None:
+    def _next_job(self, states: Sequence[StageState], give_up: bool = False) -> Job | None:
         waiting = [state for state in states if state.pairing.backlog]
         for state in sorted(waiting, key=lambda state: state.pairing.oldest_ns):
-            if pair := self._take(state):
-                return state, pair
-        return None
-
-    def _first_waiting(self) -> tuple[StageState, Pair] | None:
-        for state in self.states:
-            if pair := state.pairing.take(give_up=True):
+            if pair := self._take(state, give_up):
                 return state, pair
         return None
 

@@ -22,6 +22,8 @@ BAYER = {
     "gbrg": cv2.COLOR_BayerGR2BGR,
     "grbg": cv2.COLOR_BayerGB2BGR,
 }
+OPENCV_DEPTHS = {"8U": "u1", "8S": "i1", "16U": "u2", "16S": "i2", "32S": "i4"}
+OPENCV_DEPTHS |= {"32F": "f4", "64F": "f8"}
 # Each encoding's sample type, channel count and conversion to BGR.
 ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     **{
@@ -39,20 +41,8 @@ ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     **dict.fromkeys(("yuv422", "uyvy"), ("u1", 2, cv2.COLOR_YUV2BGR_UYVY)),
     **dict.fromkeys(("yuv422_yuy2", "yuyv"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
     **{
-        f"{bits}{kind}C{channels}": (
-            f"{'i' if kind == 'S' else kind.lower()}{bits // 8}",
-            channels,
-            None,
-        )
-        for bits, kind in (
-            (8, "U"),
-            (8, "S"),
-            (16, "U"),
-            (16, "S"),
-            (32, "S"),
-            (32, "F"),
-            (64, "F"),
-        )
+        f"{depth}C{channels}": (sample, channels, None)
+        for depth, sample in OPENCV_DEPTHS.items()
         for channels in (1, 3, 4)
     },
 }
