@@ -14,13 +14,15 @@ from polar_vehicle_detection.display.shown import ShownDetections, ShownTracks
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import CUES
+from polar_vehicle_detection.pipeline.graph import detection_stages
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.rig.validation import validated
+from polar_vehicle_detection.pipeline.scheduler import Scheduler
 from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
-from polar_vehicle_detection.pipeline.stills import StillRecognition
-from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Tracks
+from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Stamped, Tracks
 from polar_vehicle_detection.tracking import tracker
 
 # A rig, its file, or None for one thermal camera.
@@ -50,7 +52,15 @@ class Detector:
             given["detector_model"] = model
         settings = validated(type(rig.recognition), given)
         settings = settings.model_copy(update={"min_score": min_score})
-        self._stills = StillRecognition(rig.model_copy(update={"recognition": settings}))
+        # Only the first camera, and the cues that can judge one frame alone.
+        still = [cue.name for cue in CUES if cue.traits.by_appearance]
+        cues = tuple(cue for cue in still if rig.cues is None or cue in rig.cues)
+        cameras = {rig.primary: rig.cameras[rig.primary]}
+        rig = rig.model_copy(update={"cameras": cameras, "cues": cues, "recognition": settings})
+        self._topic, self._results = topics.raw(rig.primary), dict[str, Stamped]()
+        self._scheduler = Scheduler(
+            rig, detection_stages(rig), self._results.__setitem__, topics.DETECTIONS.__eq__
+        )
 
     def __call__(self, image: ArrayLike | str | Path, time_s: float = 0.0) -> ShownDetections:
         """`image` is a file, or an array of any depth that is grey or BGR, as OpenCV reads it."""
@@ -60,7 +70,11 @@ class Detector:
             raise InputError("the image is None, as OpenCV gives for a file that it cannot read")
         else:
             pixels = checked_pixels(np.array(image))
-        found = self._stills.process(Frame(_stamp_ns(time_s), pixels))
+        self._scheduler.forget()
+        self._scheduler.push(self._topic, Frame(_stamp_ns(time_s), pixels))
+        self._scheduler.run_ready(give_up=True)
+        if (found := self._results.pop(topics.DETECTIONS, None)) is None:
+            raise InputError("the picture is too small")
         return ShownDetections.of(found, pixels)
 
 

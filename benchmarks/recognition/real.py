@@ -11,6 +11,7 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks.recognition.data import LAYOUT, false_boxes, table_of
+from polar_vehicle_detection import Detector
 from polar_vehicle_detection.evaluation.average_precision import precision_recall
 from polar_vehicle_detection.evaluation.matching import vehicles
 from polar_vehicle_detection.evaluation.tracking import tracking_scores
@@ -20,10 +21,8 @@ from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.stills import StillRecognition
 from polar_vehicle_detection.recognition.weighing import CONFIDENT_SCORE
 from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
-from polar_vehicle_detection.stamped import Frame
 from polar_vehicle_detection.training.scenes import read_scenes
 
 THERMAL, MOSAIC = {"kind": "thermal"}, {"kind": "polarimeter", "layout": LAYOUT}
@@ -50,8 +49,8 @@ def stills(data):
             ("as mosaics", MOSAIC, None),
         ):
             rig = Rig(cameras={"lwir": camera}, cues=cues, recognition={"min_score": 0.05})
-            recognition = StillRecognition(rig)
-            found = [recognition.process(Frame(0, scene.planes.i)) for scene in scenes]
+            detect = Detector(min_score=rig.recognition.min_score, rig=rig)
+            found = [detect(scene.planes.i) for scene in scenes]
             curve = precision_recall([(truth, table_of([(f.boxes, f.scores) for f in found]))])
             cut = np.flatnonzero(curve.scores >= CONFIDENT_SCORE)[-1]
             at_cut = curve.recall[cut], false_boxes(curve)[cut] / len(scenes)

@@ -12,8 +12,6 @@ from polar_vehicle_detection.io.outputs import claim_output
 
 logger = logging.getLogger(__name__)
 
-THERMAL_RIG = {"cameras": {"lwir": {"kind": "thermal"}}}
-
 
 @click.command()
 @click.argument("folder", type=EXISTING)
@@ -37,26 +35,23 @@ def command(
     """
     from tqdm import tqdm
 
-    from polar_vehicle_detection.io.frames.images import list_images, read_image
+    from polar_vehicle_detection.api import Detector
+    from polar_vehicle_detection.io.frames.images import list_images
     from polar_vehicle_detection.io.frames.sources import ASSUMED_RATE_HZ
     from polar_vehicle_detection.io.tables.results import DetectionsWriter
-    from polar_vehicle_detection.pipeline.rig import Rig, load_rig
-    from polar_vehicle_detection.pipeline.stills import StillRecognition
-    from polar_vehicle_detection.stamped import NS_PER_S, Frame
+    from polar_vehicle_detection.pipeline.rig import load_rig
 
     claim_output(out, overwrite)
-    rig = load_rig(rig_path) if rig_path else Rig.model_validate(THERMAL_RIG)
-    settings = rig.recognition.model_copy(update={"min_score": min_score})
-    recognition = StillRecognition(rig.model_copy(update={"recognition": settings}))
-    rate_hz = rig.cameras[rig.primary].rate_hz or ASSUMED_RATE_HZ
+    rig = load_rig(rig_path) if rig_path else None
+    detect = Detector(min_score=min_score, rig=rig)
+    rate_hz = (rig.cameras[rig.primary].rate_hz if rig else None) or ASSUMED_RATE_HZ
     paths = list_images(folder) if folder.is_dir() else [folder]
     faults, found = [], 0
     with ExitStack() as files:
         writer = None
         for number, path in enumerate(tqdm(paths, unit="picture", disable=None)):
             try:
-                frame = Frame(round(number * NS_PER_S / rate_hz), read_image(path))
-                detections = recognition.process(frame)
+                detections = detect(path, number / rate_hz)
             except InputError as error:
                 faults.append(str(error) if path.name in str(error) else f"{path}: {error}")
                 continue

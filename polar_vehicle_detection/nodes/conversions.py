@@ -3,7 +3,7 @@
 import array
 import importlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -47,15 +47,12 @@ def message_class(name: str) -> Any:
     return getattr(importlib.import_module(f"{package}.msg"), short_name)
 
 
-def to_message(item: Any, frame_id: str) -> Any:
+def to_message(item: Any, frame_id: str, compressed: bool = False) -> Any:
+    if compressed:  # as PNG, which loses nothing
+        message = _bridge.cv2_to_compressed_imgmsg(item.pixels, "png")
+        message.header = build_message("std_msgs/Header", header_fields(item.stamp_ns, frame_id))
+        return message
     return build_message(message_type(type(item)), message_fields(item, frame_id))
-
-
-def to_compressed_message(frame: Frame, frame_id: str) -> Any:
-    """As PNG, which loses nothing."""
-    message = _bridge.cv2_to_compressed_imgmsg(frame.pixels, "png")
-    message.header = build_message("std_msgs/Header", header_fields(frame.stamp_ns, frame_id))
-    return message
 
 
 def build_message(name: str, fields: Fields | Picture) -> Any:
@@ -72,12 +69,8 @@ def build_message(name: str, fields: Fields | Picture) -> Any:
     for key, value in fields.items():
         member = types[key].removeprefix("sequence<").removesuffix(">")
         if "/" in member:
-            is_list = isinstance(value, list)
-            value = (
-                [build_message(member, one) for one in value]
-                if is_list
-                else build_message(member, value)
-            )
+            build = partial(build_message, member)
+            value = list(map(build, value)) if isinstance(value, list) else build(value)
         setattr(message, key, value)
     return message
 

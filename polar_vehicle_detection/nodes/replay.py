@@ -53,8 +53,8 @@ class ReplayNode(RigNode):
             if topics.camera_info(camera) not in self._recording.topics
         }
         self._writers: dict[str, Writer] = {
-            topic: self.writer(topic, source.frame_id)
-            for topic, source in self.inputs.items()
+            topic: self.writer(topic, topics.frame_of(self.rig, topic))
+            for topic in self.inputs
             if topic in self._recording.topics or topic.kind is Calibration
         }
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None

@@ -16,12 +16,7 @@ from rclpy.subscription import SubscriptionEventCallbacks
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.messages.decoding import COMPRESSED_IMAGE, stamp_of
 from polar_vehicle_detection.io.messages.encoding import message_type
-from polar_vehicle_detection.nodes.conversions import (
-    READERS,
-    message_class,
-    to_compressed_message,
-    to_message,
-)
+from polar_vehicle_detection.nodes.conversions import READERS, message_class, to_message
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import load_rig
 from polar_vehicle_detection.pipeline.topics import Topic
@@ -97,7 +92,7 @@ class RigNode(Node):
         return sum(ns == self.get_namespace() for _, ns in self.get_node_names_and_namespaces())
 
     def ros_name(self, topic: Topic) -> str:
-        return self.inputs[topic].ros_name if topic in self.inputs else str(topic)
+        return str(self.inputs.get(topic, topic))
 
     def message_type(self, topic: Topic) -> str:
         is_compressed = self.ros_name(topic).endswith(topics.COMPRESSED)
@@ -164,5 +159,4 @@ class Writer:
 
     def write(self, item: Any) -> None:
         if self.is_read:
-            convert = to_compressed_message if self._compressed else to_message
-            self._publisher.publish(convert(item, self._frame_id))
+            self._publisher.publish(to_message(item, self._frame_id, self._compressed))

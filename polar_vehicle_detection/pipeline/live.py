@@ -7,21 +7,17 @@
 """
 
 import logging
-import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.pipeline import graph, topics
+from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import Pair
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.scheduler import Job, Scheduler, StageState
 from polar_vehicle_detection.pipeline.stages.base import Stage
-from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.stamped import NS_PER_S, Stamped, Tracks
 
 logger = logging.getLogger(__name__)
@@ -30,10 +26,6 @@ logger = logging.getLogger(__name__)
 START_GRACE_S = 4.0
 # Frames that were held for a companion are all done, if that takes no longer than this.
 MAX_CATCH_UP_S = 0.04
-# While a camera is silent, the tracks say so this often.
-BLIND_PERIOD_S = 1.0
-# When `run_live`'s caller is this far behind, the stages wait for it, and so skip frames.
-MAX_UNREAD_RESULTS = 64
 
 
 class RateLimit:
@@ -148,48 +140,3 @@ class LiveScheduler(Scheduler):
                 due_s = [self._give_up_s[state] for state in group if state.pairing.backlog]
                 self._changed.wait(min(due_s) - time.monotonic() if due_s else None)
         return None
-
-
-def run_live(
-    rig: Rig, items: Iterable[Message], wanted: Collection[str] = (topics.TRACKS,)
-) -> Iterator[Message]:
-    """As `run_offline`, for items that come in real time. They are read on another thread."""
-    results = queue.Queue[Message](MAX_UNREAD_RESULTS)
-    closed, reading = threading.Event(), Future[None]()
-
-    def emit(topic: str, item: Stamped) -> None:
-        while not closed.is_set():
-            with suppress(queue.Full):
-                results.put((topic, item), timeout=0.1)
-                return
-
-    def watch() -> None:
-        while not closed.wait(BLIND_PERIOD_S):
-            scheduler.report_blindness()
-
-    def read() -> None:
-        try:
-            for topic, item in items:
-                if closed.is_set():
-                    return
-                scheduler.push(topic, item)
-            scheduler.stop()
-            scheduler.run_ready(give_up=True)
-            reading.set_result(None)
-        except Exception as error:  # It is raised again in the caller's thread.
-            reading.set_exception(error)
-
-    scheduler = LiveScheduler(rig, graph.stages(rig), emit, wanted.__contains__)
-    for work in (watch, read):
-        threading.Thread(target=work, daemon=True).start()
-    try:
-        while not (reading.done() and results.empty()):
-            with suppress(queue.Empty):
-                yield results.get(timeout=0.1)
-            for state in scheduler.states:
-                if state.fault and not state.has_worked:
-                    raise InputError(f"{state.stage.name}: {state.fault}")
-        reading.result()
-    finally:
-        closed.set()
-        scheduler.stop()

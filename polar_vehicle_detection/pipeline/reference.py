@@ -6,12 +6,13 @@ Rewrite it with `python -m polar_vehicle_detection.pipeline.reference > docs/rig
 import json
 import sys
 from collections.abc import Iterator
-from typing import Any, Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.validation import settings_in
 from polar_vehicle_detection.settings import Settings
 
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
@@ -59,7 +60,7 @@ def _sections(model: type[Settings], path: str) -> Iterator[str]:
     yield "| Key | Default | Allowed | Meaning |\n|---|---|---|---|"
     nested = {}
     for name, field in model.model_fields.items():
-        if inner := _settings_in(field.annotation):
+        if inner := settings_in(field.annotation):
             named = ".NAME" if get_origin(field.annotation) is dict else ""
             nested[f"{path}{name}{named}."] = inner
         if field.description:
@@ -69,11 +70,6 @@ def _sections(model: type[Settings], path: str) -> Iterator[str]:
     # The cameras first, as they are all that most users set.
     for inner_path, inner in sorted(nested.items(), key=lambda item: "cameras" not in item[0]):
         yield from _sections(inner, inner_path)
-
-
-def _settings_in(annotation: Any) -> type[Settings] | None:
-    kinds = get_args(annotation) or (annotation,)
-    return next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
 
 
 def _default(field: FieldInfo) -> str:

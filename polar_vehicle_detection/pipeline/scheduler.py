@@ -161,10 +161,9 @@ class Scheduler:
         faults = {}
         for topic, behind_s in state.pairing.clock_offsets_s().items():
             # Only cameras have an offset to set.
-            is_platform = topic in (topics.ODOMETRY, topics.FIX)
-            camera, offset_s = (
-                ("the cameras'", -behind_s) if is_platform else ("its camera's", behind_s)
-            )
+            camera, offset_s = "its camera's", behind_s
+            if topic in (topics.ODOMETRY, topics.FIX):
+                camera, offset_s = "the cameras'", -behind_s
             faults[topic] = (
                 f"{topic} is not used, as its stamps are {abs(behind_s):.1f} s from the camera's; "
                 f"add {offset_s:.2f} to {camera} `time_offset_s`, or synchronise the clocks"

@@ -1,6 +1,5 @@
 """The graph's topics: their names, what they carry, and where a rig puts them in ROS."""
 
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from polar_vehicle_detection.geometry.camera import Calibration
@@ -75,20 +74,16 @@ def info_beside(image_topic: str) -> str:
     return f"{namespace}{slash}camera_info"
 
 
-@dataclass(frozen=True)
-class Input:
-    ros_name: str
-    frame_id: str
-
-
-def inputs(rig: Rig) -> dict[Topic, Input]:
-    """Return the topics that come from outside the graph."""
-    found: dict[Topic, Input] = {
-        ODOMETRY: Input(rig.odometry_topic, "odom"),
-        FIX: Input(rig.fix_topic, rig.base_frame),
-    }
+def inputs(rig: Rig) -> dict[Topic, str]:
+    """Return the ROS name of each topic that comes from outside the graph."""
+    found: dict[Topic, str] = {ODOMETRY: rig.odometry_topic, FIX: rig.fix_topic}
     for name, camera in rig.cameras.items():
-        image_topic, frame_id = camera.topic or raw(name), rig.optical_frame(name)
-        found[camera_info(name)] = Input(info_beside(image_topic), frame_id)
-        found[raw(name)] = Input(image_topic, frame_id)
+        image_topic = camera.topic or raw(name)
+        found |= {camera_info(name): info_beside(image_topic), raw(name): image_topic}
     return found
+
+
+def frame_of(rig: Rig, topic: str) -> str:
+    """Return the TF frame of an input."""
+    camera = topic.partition("/")[0]
+    return {str(ODOMETRY): "odom", FIX: rig.base_frame}.get(topic) or rig.optical_frame(camera)

@@ -1,13 +1,13 @@
 import queue
 import threading
 import time
-from itertools import islice
 
 import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.pipeline.live import LiveScheduler, RateLimit, run_live
+from polar_vehicle_detection.pipeline.graph import stages
+from polar_vehicle_detection.pipeline.live import LiveScheduler, RateLimit
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stages.base import Stage
@@ -124,28 +124,15 @@ def test_a_rate_limit_passes_its_rate_and_all_of_a_slower_camera(camera_hz, pass
 
 
 def test_a_stream_is_tracked_without_ros_and_its_silence_is_told(thermal_frames):
-    answered, done = threading.Semaphore(), threading.Event()
-
-    def camera():
-        for one, _ in thermal_frames[:6]:
-            answered.acquire(timeout=PATIENCE_S)
-            yield "lwir/image_raw", one
-        done.wait(PATIENCE_S)
-
-    stream = run_live(Rig(cameras=CAMERAS, cues=["thermal"], silence_s=3), camera())
-    seen = (tracks for _, tracks in stream if not tracks.blind)
-    results = [answered.release() or tracks for tracks in islice(seen, 6)]
-    assert [one.stamp_ns for one in results] == [one.stamp_ns for one, _ in thermal_frames[:6]]
-    assert results[-1].tracks
-    assert next(stream)[1].blind
-    done.set()
-    assert all(tracks.blind for _, tracks in stream)
-
-
-def test_a_streams_error_reaches_the_caller():
-    def camera():
-        yield from ()
-        raise InputError("unplugged")
-
-    with pytest.raises(InputError, match="unplugged"):
-        list(run_live(Rig(cameras=CAMERAS, cues=[]), camera()))
+    rig, results = Rig(cameras=CAMERAS, cues=["thermal"], silence_s=2), queue.Queue()
+    live = LiveScheduler(rig, stages(rig), lambda _, one: results.put(one), "tracks".__eq__)
+    for one, _ in thermal_frames[:6]:
+        live.push("lwir/image_raw", one)
+        (tracks,) = got(results, 1)
+        assert tracks.stamp_ns == one.stamp_ns
+    assert tracks.tracks
+    while results.empty():
+        live.report_blindness()
+        time.sleep(0.1)
+    assert results.get().blind
+    live.stop()

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from polar_vehicle_detection import Detector
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.stills import StillRecognition
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.recognition.stage import Recognition, RecognitionSettings
 from polar_vehicle_detection.recognition.windows.classifier import Planes
@@ -45,7 +45,7 @@ def foreground(size, regions):
 
 def test_cold_vehicles_are_found_from_a_mosaic_and_typed(street):
     mosaic, _, clear = street
-    found = StillRecognition(Rig(cameras=POLARIMETER)).process(mosaic)
+    found = Detector(min_score=0.1, rig=Rig(cameras=POLARIMETER))(mosaic.pixels)
     confident = found.scores >= 0.4
     assert (iou(clear, found.boxes[confident]).max(axis=1) > 0.5).all()
     assert found.type_probabilities.sum(axis=1) == pytest.approx(1)
@@ -55,7 +55,7 @@ def test_cold_vehicles_are_found_from_a_mosaic_and_typed(street):
 
 def test_an_unpolarised_mosaic_gains_no_box_from_the_simulator(street):
     grey = Frame(0, np.float32(street[1].i + np.random.default_rng(0).normal(0, 5, (512, 640))))
-    found = StillRecognition(Rig(cameras=POLARIMETER)).process(grey)
+    found = Detector(min_score=0.1, rig=Rig(cameras=POLARIMETER))(grey.pixels)
     assert len(found.boxes)
     assert not any("simulation_only" in cues for cues in found.supporting_cues)
 

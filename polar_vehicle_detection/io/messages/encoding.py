@@ -11,6 +11,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.io.calibration.lens import distortion_of
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import (
     NS_PER_S,
@@ -73,14 +74,14 @@ def _camera_info(calibration: Calibration, header: Fields) -> Fields:
     lens = calibration.intrinsics
     if lens is None:
         return {"header": header}
-    pinhole_model = "rational_polynomial" if len(lens.distortion) > 5 else "plumb_bob"
+    model, coefficients = distortion_of(lens)
     width, height = lens.size or (0, 0)
     return {
         "header": header,
         "width": width,
         "height": height,
-        "distortion_model": "equidistant" if lens.fisheye else pinhole_model,
-        "d": [float(value) for value in lens.distortion or (0,) * 5],
+        "distortion_model": model,
+        "d": [float(value) for value in coefficients],
         "k": lens.matrix.ravel(),
         "r": np.eye(3).ravel(),
         "p": np.column_stack([lens.matrix, np.zeros(3)]).ravel(),
@@ -155,10 +156,8 @@ def _track(track: Track) -> Fields:
             "range_sigma": float(track.range_sigma_m or 0),
         }
     if track.geographic is not None:
-        place = zip(
-            ("latitude", "longitude", "altitude"), map(float, track.geographic), strict=True
-        )
-        fields |= {"has_geographic": True, **dict(place)}
+        fields["latitude"], fields["longitude"], fields["altitude"] = map(float, track.geographic)
+        fields["has_geographic"] = True
     return fields
 
 

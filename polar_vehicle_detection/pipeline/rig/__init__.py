@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, create_model, field_validator
 
@@ -100,7 +100,9 @@ STAGE_SECTIONS = tuple(
 def load_rig(path: str | Path, platform: str = "") -> Rig:
     """Read a rig file. A `platform`, which a launch file implies, must not contradict it."""
     path = Path(path).expanduser()
-    content = _without_empty_keys(read_yaml(path))
+    content = read_yaml(path)
+    # A section whose lines are all commented out is left as `tracker:`.
+    content |= {name: {} for name in STAGE_SECTIONS if content.get(name, {}) is None}
     if platform and str(content.setdefault("platform", platform)).lower() != platform:
         raise InputError(
             f"{path} has `platform: {content['platform']}`, "
@@ -117,12 +119,3 @@ def load_rig(path: str | Path, platform: str = "") -> Rig:
         return validated(Rig, content, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _without_empty_keys(content: dict[str, Any]) -> dict[str, Any]:
-    """A section whose lines are all commented out is left as `tracker:`."""
-    return {
-        key: value
-        for key, value in content.items()
-        if value is not None or key not in STAGE_SECTIONS
-    }

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -37,16 +37,17 @@ def validated(model: type[Model], content: dict[str, Any], folder: Path = Path()
     raise InputError(f"`{where}` {problem}, not {fault['input']!r:.80}")
 
 
-def _keys_at(annotation: Any, location: Sequence[str | int]) -> list[str]:
-    for key in location:
-        if _is_model(annotation):
-            annotation = annotation.model_fields[key].annotation
-            if type(None) in get_args(annotation):
-                annotation = get_args(annotation)[0]
-        else:  # a dictionary's key, or an index
-            annotation = next(a for a in reversed(get_args(annotation)) if a is not Ellipsis)
-    return list(annotation.model_fields)
+def settings_in(annotation: Any) -> Any:
+    """Return the settings class that a field holds: alone, as an option, or in a collection."""
+    kinds = get_args(annotation) or (annotation,)
+    return next((kind for kind in kinds if hasattr(kind, "model_fields")), None)
 
 
-def _is_model(annotation: Any) -> bool:
-    return hasattr(annotation, "model_fields")
+def _keys_at(model: Any, location: Sequence[str | int]) -> list[str]:
+    keys = iter(location)
+    for key in keys:
+        annotation = model.model_fields[key].annotation
+        model = settings_in(annotation)
+        if get_origin(annotation) in (dict, tuple, list):
+            next(keys)  # the user's own name, or an index
+    return list(model.model_fields)
