@@ -4,8 +4,8 @@ Each measure ignores gain and offset. Vehicles are at least 20 px high in a fram
 is paired with empty windows of its size on its rows, which say how hard it is to tell from clutter.
 """
 
-import json
 import sys
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.cues.data import real_stills
 from polar_vehicle_detection.geometry.boxes import intersections
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.suites import suite
@@ -21,15 +22,9 @@ WIDTH, MIN_HEIGHT = 640, 20
 MEASURES = ("contrast", "detail", "clutter contrast", "clutter detail")
 
 
-def real_frames(labels: Path, step: int):
-    coco = json.loads(labels.read_text())
-    vehicle = {c["id"] for c in coco["categories"] if c["name"] not in ("person", "bicycle")}
-    for image in coco["images"][::step]:
-        found = [a for a in coco["annotations"] if a["image_id"] == image["id"]]
-        boxes = np.reshape([a["bbox"] for a in found if a["category_id"] in vehicle], (-1, 4))
-        boxes[:, 2:] += boxes[:, :2]
+def real_frames(data, name, step):
+    for pixels, boxes in islice(real_stills(data, name, "train"), 0, None, step):
         if len(boxes):
-            pixels = cv2.imread(str(labels.parent / image["file_name"]), cv2.IMREAD_GRAYSCALE)
             scale = WIDTH / pixels.shape[1]
             yield cv2.resize(pixels, None, fx=scale, fy=scale), boxes * scale, boxes * scale
 
@@ -79,8 +74,8 @@ def measure(frames):
 def main(data: Path, out: Path) -> None:
     dolps = {condition: [] for condition in ("day", "night", "overcast", "crossover")}
     sets = {
-        "real, MSRS": measure(real_frames(data / "thermal-msrs/train.json", 2)),
-        "real, CAMEL": measure(real_frames(data / "thermal-camel/train.json", 4)),
+        "real, MSRS": measure(real_frames(data, "thermal-msrs", 2)),
+        "real, CAMEL": measure(real_frames(data, "thermal-camel", 4)),
         **{f"simulated, {c}": measure(simulated_frames(c, found)) for c, found in dolps.items()},
     }
     print(f"| Frames | Vehicles | {' | '.join(MEASURES)} | AUC, contrast | AUC, detail |")

@@ -11,7 +11,7 @@ cameras:
 cues: [polar, thermal, motion]
 stokes: {method: thesis, repair_pixels: false}
 # The thesis gives no thresholds. These were tuned on the simulator, where its global thresholds
-# vote better than its local ones (`method: local`); see docs/cues.md.
+# vote better than its local ones (`method: local`); see docs/cues-measured.md.
 polar_hypotheses: {method: global, plane: q, threshold_sigma: 2}
 thermal_hypotheses: {method: global, threshold_sigma: 1.3}
 motion_hypotheses: {method: thesis, disc_radius_px: 50}

@@ -1,39 +1,12 @@
-"""The pictures that the window networks are trained and measured on."""
+"""What the measurements of recognition share."""
 
-import csv
-from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.io.labels import read_coco
 from polar_vehicle_detection.io.tables.boxes import BoxTable
-from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
-from polar_vehicle_detection.training.scenes import read_scenes
 
 LAYOUT = (0, 135, 45, 90)
-AS_MOSAICS = CameraSettings(kind="polarimeter", layout=LAYOUT)
-
-
-def typed_scenes(data, name, split):
-    """Yield a thermal set's scenes, with the model-labelled types in place of `unknown`."""
-    rows = defaultdict(list)
-    with (Path(__file__).parents[1] / "labels" / f"thermal_types_{split}.csv").open() as file:
-        for row in csv.DictReader(file):
-            rows[row["image"]].append(row)
-    for scene in read_scenes(data / name / f"{split}.json"):
-        for row in rows[f"{name}/{split}/{scene.name}"]:
-            box = np.array([[float(row[side]) for side in ("x1", "y1", "x2", "y2")]])
-            scene.labels[iou(box, scene.boxes).argmax()] = row["type"]
-        yield scene
-
-
-def msrs_validation_names(data):
-    """Return every tenth block of 22 training frames: those that the detector holds out too."""
-    names = sorted(image.path.name for image in read_coco(data / "thermal-msrs/train.json"))
-    return {name for index, name in enumerate(names) if index // 22 % 10 == 4}
 
 
 def zeroed(stokes):

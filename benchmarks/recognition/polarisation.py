@@ -2,7 +2,7 @@
 
 python -m benchmarks.recognition.polarisation WORK [test|tune]
 
-WORK holds `zeroed_window.onnx`, from recognition_fit.py.
+WORK holds `zeroed_window.onnx`, from `pvd train shipped zeroed_window`.
 """
 
 import sys

@@ -10,12 +10,13 @@ import numpy as np
 from sklearn.metrics import classification_report, confusion_matrix, f1_score
 from tabulate import tabulate
 
-from benchmarks.recognition.data import typed_scenes
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES, type_name
+from polar_vehicle_detection.training.recipes.job import with_types
 from polar_vehicle_detection.training.scenes import read_scenes
 
+LABELS = Path(__file__).with_name("thermal_types_test.csv")
 MIN_HEIGHT_PX = 32
 HEADERS = (
     *("Set", "Vehicles", "Answered", "Labelled", "Answered"),
@@ -26,7 +27,7 @@ HEADERS = (
 def judged(model, data, name):
     """Return the true types (`unknown` if unlabelled) and the probabilities."""
     true, probabilities = [], []
-    for scene in typed_scenes(data, name, "test"):
+    for scene in with_types(read_scenes(data / name / "test.json"), f"{name}/test", LABELS):
         rows = np.isin(scene.labels, (*VEHICLE_TYPES, UNKNOWN_TYPE))
         rows &= scene.boxes[:, 3] - scene.boxes[:, 1] >= MIN_HEIGHT_PX
         if rows.any():

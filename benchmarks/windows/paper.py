@@ -7,18 +7,15 @@ are kept in WORK for the next run.
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-import numpy as np
 from pydantic import ValidationError
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
 from benchmarks.windows.common import answers, print_header, print_row, trained
 from polar_vehicle_detection.recognition.descriptors.visual_words import Pair
-from polar_vehicle_detection.training.svm.fit import balanced_sample
-from polar_vehicle_detection.training.svm.model import CLASSES, class_indices
+from polar_vehicle_detection.training.svm.model import thinned
 from polar_vehicle_detection.training.windows.sets import Sampling, read_windows
 
 # The task, the training sets and the test set.
@@ -35,21 +32,6 @@ DENSE = {
     "paper-hog-unpadded": ("paper-hog", {"pad_to_square": False}),
     "hog-6-cells": ("hog", {"cells": 6}),
 }
-
-
-def thinned(batches, task, most=10**9):
-    """Keep at most `most` windows, with classes as near to equal as there are windows for."""
-    labels = np.concatenate([batch.labels for batch in batches])
-    classes = class_indices(labels, CLASSES[task])
-    rows = np.flatnonzero(classes >= 0)
-    most = min(most, 2 * np.bincount(classes).min()) if task == "vehicle" else most
-    kept = np.isin(np.arange(len(labels)), rows[balanced_sample(classes[rows], most)])
-    masks = np.split(kept, np.cumsum([len(batch.labels) for batch in batches])[:-1])
-    return [
-        replace(batch, boxes=batch.boxes[mask], labels=batch.labels[mask])
-        for batch, mask in zip(batches, masks, strict=True)
-        if mask.any()
-    ]
 
 
 def trained_models(arguments):

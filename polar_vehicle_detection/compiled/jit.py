@@ -14,13 +14,13 @@ from numba.extending import register_jitable
 
 F: Any = np.float32  # a bare literal would widen a loop to float64 and halve its speed
 PACKAGE = Path(__file__).parents[1]
-# Kernels may call those of their own top-level folder, and of these.
-SHARED_FOLDERS = (PACKAGE / "compiled", PACKAGE / "geometry")
+# Kernels may call those of their own top-level folder and of this file, and these others.
+CALLED_FOLDERS = {"tracking": ["geometry"]}
 
 
 @cache
 def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")))
+    sources = (path.read_bytes() for path in (Path(__file__), *sorted(folder.rglob("*.py"))))
     return hashlib.sha256(b"".join(sources)).hexdigest()
 
 
@@ -30,7 +30,7 @@ class _Cache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> tuple:
         source = Path(self._py_func.__code__.co_filename)
         own = next((folder for folder in source.parents if folder.parent == PACKAGE), source.parent)
-        folders = (own, *SHARED_FOLDERS)
+        folders = (own, *(PACKAGE / name for name in CALLED_FOLDERS.get(own.name, ())))
         return (*super()._index_key(sig, codegen), *map(_digest, folders))
 
 

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
-from polar_vehicle_detection.hypotheses.cue_network import (
+from polar_vehicle_detection.hypotheses.cue_network import CueModel
+from polar_vehicle_detection.hypotheses.planes import (
     compress,
-    find_vehicles,
     median_of,
     stripeless_blocks,
     to_working_size,
@@ -87,7 +87,7 @@ class PolarCue:
     )
 
     def __init__(self, settings: PolarSettings) -> None:
-        self.settings = settings
+        self.settings, self._model = settings, CueModel(CUE)
 
     def process(self, stokes: StokesFrame, camera: Camera) -> Hypothesis:
         size = (stokes.q.shape[1], stokes.q.shape[0])
@@ -101,4 +101,4 @@ class PolarCue:
             marks = threshold(thresholded_plane(stokes, self.settings.plane), self.settings)
             marks *= stokes.valid.astype(bool)
             return hypothesis_from_confidence(stokes.stamp_ns, CUE, size, marks)
-        return find_vehicles(stokes.stamp_ns, CUE, size, compress(planes), camera, trust)
+        return self._model.find_vehicles(stokes.stamp_ns, size, compress(planes), camera, trust)

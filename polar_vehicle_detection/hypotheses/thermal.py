@@ -5,11 +5,11 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
-from polar_vehicle_detection.hypotheses.cue_network import (
+from polar_vehicle_detection.hypotheses.cue_network import CueModel
+from polar_vehicle_detection.hypotheses.planes import (
     BLOCK_PX,
     block_means,
     compress,
-    find_vehicles,
     median_of,
     stripeless_blocks,
     to_working_size,
@@ -71,7 +71,7 @@ class ThermalCue:
     )
 
     def __init__(self, settings: ThermalSettings) -> None:
-        self.settings = settings
+        self.settings, self._model = settings, CueModel(CUE)
 
     def process(self, frame: Frame, camera: Camera) -> Hypothesis:
         size = (frame.pixels.shape[1], frame.pixels.shape[0])
@@ -82,6 +82,6 @@ class ThermalCue:
             return Hypothesis.blind(frame.stamp_ns, CUE, size, "no thermal contrast")
         if self.settings.method == "multiscale":
             planes = thermal_planes(picture)
-            return find_vehicles(frame.stamp_ns, CUE, size, planes, camera, trust)
+            return self._model.find_vehicles(frame.stamp_ns, size, planes, camera, trust)
         marks = threshold(frame.pixels, self.settings)
         return hypothesis_from_confidence(frame.stamp_ns, CUE, size, marks, trust)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.hypotheses.view import is_repeat
+from polar_vehicle_detection.hypotheses.visibility import is_repeat
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings

@@ -7,7 +7,7 @@ fills the scene. It is removed only as far as the first error shows the camera t
 
 import numpy as np
 
-from polar_vehicle_detection.polarimetry.kernels.cells import FAR, NEAR
+from polar_vehicle_detection.compiled.vector.stokes.cells import FAR, NEAR
 from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA, MIN_SAMPLES, quantile
 
 # Of two errors of the same spread, one is over ten times the other in one case of sixteen.

@@ -21,7 +21,7 @@ class StokesImages(StokesFrame):
     """`i`, `q`, `u`, `valid` and `noise`, with `dolp` and `aolp` worked out when first read."""
 
     @cached_property
-    def _pictures(self) -> np.ndarray:
+    def _pictures(self) -> tuple[np.ndarray, np.ndarray]:
         from polar_vehicle_detection.polarimetry import pictures
 
         return pictures.dolp_and_aolp(self)

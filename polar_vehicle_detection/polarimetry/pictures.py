@@ -3,72 +3,15 @@
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import F, inlined, kernel, read_only
-from polar_vehicle_detection.compiled.lanes import (
-    LANES,
-    Lanes,
-    address,
-    load_within,
-    sqrt,
-    store_within,
-    where,
-)
+from polar_vehicle_detection.compiled.jit import F, read_only
+from polar_vehicle_detection.compiled.vector.stokes.pixels import fill_dolp_and_aolp
+from polar_vehicle_detection.compiled.vector.stokes.rings import aligned_empty
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.polarimetry.kernels.bands import bands_of, for_each
-from polar_vehicle_detection.polarimetry.memory import recycled
-from polar_vehicle_detection.polarimetry.validity import load_noise
+from polar_vehicle_detection.polarimetry.bands import bands_of, for_each
 from polar_vehicle_detection.stamped import StokesFrame
 
-# The largest float32 below pi / 2.
-QUARTER_TURN = np.nextafter(F(np.pi / 2), F(0))
 
-
-@inlined
-def _degree(i: Lanes, q: Lanes, u: Lanes, sigma: Lanes) -> Lanes:
-    power, variance = q * q + u * u, sigma * sigma
-    share = variance / max(max(power, variance), 1e-36)
-    return min(sqrt(power * max(1 - share - 4 * share * share, 0)) / max(i, 1e-30), 1)
-
-
-@inlined
-def _angle(q: Lanes, u: Lanes) -> Lanes:
-    along, across = abs(q), abs(u)
-    t = min(along, across) / max(max(along, across), 1e-36)
-    s = t * t
-    # Abramowitz and Stegun 4.4.47, good to 1e-5 rad.
-    angle = t * (0.9998660 + s * (-0.3302995 + s * (0.1801410 + s * (-0.0851330 + s * 0.0208351))))
-    angle = where(across > along, np.pi / 2 - angle, angle)
-    half = 0.5 * where(q < 0, np.pi - angle, angle)
-    return where((u < 0) | (half >= QUARTER_TURN), 0 - min(half, QUARTER_TURN), half)
-
-
-@kernel
-def _fill(
-    i: np.ndarray,
-    q: np.ndarray,
-    u: np.ndarray,
-    valid: np.ndarray,
-    noise: np.ndarray,
-    out: np.ndarray,
-    top: int,
-    bottom: int,
-) -> None:
-    width = i.shape[1]
-    halved = noise.shape[1] < width
-    for y in range(top, bottom):
-        i_row, q_row, u_row = address(i, (y, 0)), address(q, (y, 0)), address(u, (y, 0))
-        flags, sigma = address(valid, (y, 0)), address(noise, (y >> halved, 0))
-        degrees, angles = address(out, (0, y, 0)), address(out, (1, y, 0))
-        for x in range(0, width, LANES):
-            total = load_within(i_row, x, width)
-            along, across = load_within(q_row, x, width), load_within(u_row, x, width)
-            degree = _degree(total, along, across, load_noise(sigma, x, width, halved))
-            usable = (load_within(flags, x, width) > 0) & (total > 0)
-            store_within(degrees, x, width, where(usable, degree, 0))
-            store_within(angles, x, width, _angle(along, across))
-
-
-def dolp_and_aolp(stokes: StokesFrame) -> np.ndarray:
+def dolp_and_aolp(stokes: StokesFrame) -> tuple[np.ndarray, np.ndarray]:
     """Return both pictures, for little more than the cost of one."""
     (height, width), noise = stokes.i.shape, stokes.noise
     if not stokes.q.shape == stokes.u.shape == stokes.valid.shape == (height, width):
@@ -76,9 +19,9 @@ def dolp_and_aolp(stokes: StokesFrame) -> np.ndarray:
     if noise.shape not in ((height, width), (height / 2, width / 2)):
         noise = cv2.resize(noise, (width, height), interpolation=cv2.INTER_NEAREST)
     i, q, u, noise = (read_only(plane, F) for plane in (stokes.i, stokes.q, stokes.u, noise))
-    valid, out = read_only(stokes.valid, bool), recycled((2, height, width))
+    valid, out = read_only(stokes.valid, bool), (aligned_empty(i.shape), aligned_empty(i.shape))
     for_each(
-        lambda band: _fill(i, q, u, valid, noise, out, band.start, band.stop),
+        lambda band: fill_dolp_and_aolp(i, q, u, valid, noise, *out, band.start, band.stop),
         bands_of(height, width),
     )
     return out

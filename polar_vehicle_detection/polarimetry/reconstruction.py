@@ -5,15 +5,15 @@ from functools import lru_cache
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import F, read_only
-from polar_vehicle_detection.compiled.lanes import LANES
-from polar_vehicle_detection.polarimetry import balance, validity
+from polar_vehicle_detection.compiled.vector.lanes import LANES
+from polar_vehicle_detection.compiled.vector.stokes import noise, stream
+from polar_vehicle_detection.compiled.vector.stokes.cells import PATTERNS
+from polar_vehicle_detection.compiled.vector.stokes.pixels import keep_physical
+from polar_vehicle_detection.compiled.vector.stokes.rings import aligned_empty
+from polar_vehicle_detection.polarimetry import balance, samples
+from polar_vehicle_detection.polarimetry.bands import bands_of, for_each
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
-from polar_vehicle_detection.polarimetry.kernels import defects, noise, stream
-from polar_vehicle_detection.polarimetry.kernels.bands import bands_of, for_each
-from polar_vehicle_detection.polarimetry.kernels.cells import PATTERNS
 from polar_vehicle_detection.polarimetry.layout import analyser_response
-from polar_vehicle_detection.polarimetry.memory import recycled
-from polar_vehicle_detection.polarimetry.samples import sample_points, window_indices
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
 from polar_vehicle_detection.stamped import StokesFrame
 
@@ -62,7 +62,7 @@ class _Band:
 @lru_cache(maxsize=8)
 def _probes(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Return pairs of distant cells as the kernel takes them, and the first cell of each."""
-    points = sample_points(height - noise.SMOOTHED_LAG, width - noise.SMOOTHED_LAG)
+    points = samples.sample_points(height - noise.SMOOTHED_LAG, width - noise.SMOOTHED_LAG)
     both = np.vstack([points, points + noise.SMOOTHED_LAG])
     order = np.argsort(both[:, 0], kind="stable")
     return np.column_stack([both[order], order]), points
@@ -107,15 +107,15 @@ class MosaicReconstruction:
         readings, lowest, highest = self._readings(raw)
         pixels = max(readings[:3], key=np.size)
         span = self.typical_gain * (highest - lowest)
-        windows = self._windows(pixels, defects.NOISE_WINDOW, 1)
+        windows = self._windows(pixels, samples.NOISE_WINDOW, 1)
         # In units of a pixel's noise, float32 holds the precisions of any camera.
-        unit = max(defects.pixel_noise(windows), TINY_SHARE * span)
-        level = self.settings.saturation_counts or validity.saturation_level(highest, raw.dtype)
+        unit = max(samples.pixel_noise(windows), TINY_SHARE * span)
+        level = self.settings.saturation_counts or samples.saturation_level(highest, raw.dtype)
         recipe = self._recipe(pixels, unit, lowest == 0, level)
         probes = _probes(height, width)[0]
         results = stream.Results(
-            recycled((3, *raw.shape)),
-            recycled(raw.shape, bool),
+            tuple(aligned_empty(raw.shape) for _ in "iqu"),
+            aligned_empty(raw.shape, bool),
             np.empty(raw.shape[0], bool),
             self.precision,
             probes,
@@ -124,8 +124,8 @@ class MosaicReconstruction:
         for_each(lambda band: band.run(readings, recipe, results, self.stripes), self.bands)
         sigma = self._sigma(results.probed, unit)
         # Negative readings show that an offset was taken off, so I says nothing of what can be.
-        doubtful = np.flatnonzero(~results.physical & (lowest >= 0))
-        validity.keep_physical(results.planes, sigma, doubtful, results.valid)
+        rows_to_check = np.flatnonzero(~results.physical & (lowest >= 0))
+        keep_physical(results.planes, sigma, rows_to_check, results.valid)
         i, q, u = results.planes
         return StokesFrame(stamp_ns, i, q, u, results.valid, sigma)
 
@@ -144,7 +144,7 @@ class MosaicReconstruction:
         return stream.Readings(narrow, wide, real, self.offset, self.gain, bad), lowest, highest
 
     def _windows(self, pixels: np.ndarray, offsets: tuple[int, ...], step: int) -> np.ndarray:
-        indices = window_indices(pixels.shape, offsets, step)
+        indices = samples.window_indices(pixels.shape, offsets, step)
         windows = pixels.take(indices).astype(F)
         if self.calibrated:
             return (windows - self.offset.take(indices)) * self.gain.take(indices)
@@ -186,8 +186,13 @@ class MosaicReconstruction:
         )
 
     def _sigma(self, probed: np.ndarray, unit: float) -> np.ndarray:
+        """Smoothing removes less of stripes and blotches than of white noise, so the variance is
+        raised if distant cells differ more than it predicts."""
         points = _probes(*self.precision.shape[1:])[1]
-        excess = noise.excess_variance(probed, points, self.precision, self.stripes)
-        sigma, weights = recycled(self.precision.shape[1:]), (self.shares * excess).astype(F)
+        ratios, excess = np.empty((2, len(points)), F), np.ones(2)
+        noise.pair_ratios(probed, points, self.precision, self.stripes, ratios)
+        if len(points) >= samples.MIN_SAMPLES:
+            excess = np.maximum(samples.MAD_TO_SIGMA**2 * samples.quantile(ratios, 0.5), 1)
+        sigma, weights = aligned_empty(self.precision.shape[1:]), (self.shares * excess).astype(F)
         noise.fill_sigma(self.precision, self.stripes, weights, unit, sigma)
         return sigma

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.heap import keep_freed_memory
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG, checked_layout
 from polar_vehicle_detection.polarimetry.settings import Format, StokesSettings
@@ -37,6 +38,7 @@ class StokesStage:
         # Imported here, so that reading a rig file does not wait for Numba.
         from polar_vehicle_detection.polarimetry import channels, pictures, reconstruction
 
+        keep_freed_memory()
         self.settings, self.calibration, self.format = settings, calibration, format
         self.layout = _layout(layout, calibration, format)
         self._from_mosaic = reconstruction.MosaicReconstruction(settings, self.layout, calibration)

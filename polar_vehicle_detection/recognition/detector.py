@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
+from polar_vehicle_detection.onnx_model import open_onnx_model
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
-from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
 from polar_vehicle_detection.resources import MODELS
 
 STRIDE_PX = 8

@@ -26,8 +26,10 @@ FULL_SHARE = 0.6
 # What comes this far looks more like a vehicle than the background that a window model was
 # calibrated on, so its log odds are evidence only above this.
 NEUTRAL_LOG_ODDS, SIMULATED_NEUTRAL_LOG_ODDS = 2.0, 3.0
+# These bound the time of a frame.
 MAX_RESCORED_BOXES, MAX_CANDIDATES, MIN_CANDIDATE_SCORE = 24, 4, 0.25
 MIN_WINDOW_PX = 12
+# A box repeats another above this IoU, and is a part of one that holds this share of it.
 SAME_VEHICLE_IOU, PART_SHARE = 0.4, 0.75
 
 

@@ -147,9 +147,9 @@ def shed(random: Generator) -> Mesh:
     rim = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (length / 2, width / 2)
     low = np.column_stack([rim, np.full(4, eaves)])
     high = low * (*random.uniform(0.1, 0.7, 2), 1) + (0, 0, random.uniform(0.4, 0.9))
-    slopes = np.stack([low, np.roll(low, 1, 0), np.roll(high, 1, 0), high], 1)
+    roof_faces = np.stack([low, np.roll(low, 1, 0), np.roll(high, 1, 0), high], 1)
     walls = box((0, 0, eaves / 2), (length, width, eaves), PAINT.coloured(np.full(3, 0.25)))
-    mesh = join([walls, facets(slopes, sheet), facets(high, sheet)])
+    mesh = join([walls, facets(roof_faces, sheet), facets(high, sheet)])
     mesh.vertices[..., HEAT] = random.exponential(1.2)
     return mesh
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 COSINE_STEPS = 256
+# The columns of `reflectance_table`.
+SPECULAR, POLARISED, DIFFUSE, SLOPE = range(4)
 
 
 class Finish(IntEnum):

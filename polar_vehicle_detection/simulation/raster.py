@@ -17,15 +17,15 @@ def rasterise(
     spans: np.ndarray,
     projections: np.ndarray,
     counted: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
     triangles: np.ndarray,
 ) -> np.ndarray:
-    """Draw bodies into `nearness` (1 / depth) and `triangles`, and return their coverage.
+    """Draw bodies into `inverse_depth` and `triangles`, and return their coverage.
 
     Body b owns `vertices[spans[b, 0]:spans[b, 1]]`, which its 3x4 projection takes to
     (u w, v w, w). Sample i spans i to i + 1. Coverage is found for the `counted` bodies only.
     """
-    height, width = nearness.shape
+    height, width = inverse_depth.shape
     coverage = np.zeros((len(spans), 5), np.int32)
     coverage[:, LEFT], coverage[:, TOP] = width, height
     last_body = np.zeros((height, width) if counted.any() else (1, 1), np.int16)
@@ -89,8 +89,8 @@ def rasterise(
                     # Unsigned indices need no wrap-around check, so the loop is vectorised.
                     for column in range(np.uint32(left), np.uint32(right)):
                         value = np.float32(start + per_x * column)
-                        before, owner = nearness[row, column], triangles[row, column]
-                        nearness[row, column] = max(value, before)
+                        before, owner = inverse_depth[row, column], triangles[row, column]
+                        inverse_depth[row, column] = max(value, before)
                         triangles[row, column] = np.int32(triangle) if value > before else owner
                     if counted[body]:
                         for sample in range(left, right):

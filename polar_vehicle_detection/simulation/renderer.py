@@ -28,7 +28,7 @@ SHADOW_HALF_WIDTH_M = 36.0
 SUN_HEIGHT_M = 50_000.0
 
 
-class View(NamedTuple):
+class Pinhole(NamedTuple):
     """A pinhole camera whose axis meets the picture's centre."""
 
     world_from_optical: np.ndarray
@@ -88,7 +88,9 @@ class Renderer:
         self._no_shadows = np.zeros((extent_m / SHADOW_TEXEL_M).astype(int), np.float32)
         self._fixed_shadows = self._shadows(poses, ~moving)
 
-    def sample(self, view: View, poses: np.ndarray, counted: np.ndarray | None = None) -> Samples:
+    def sample(
+        self, view: Pinhole, poses: np.ndarray, counted: np.ndarray | None = None
+    ) -> Samples:
         (width, height), focal = view.size, 2 * view.focal_px
         from_world = np.linalg.inv(view.world_from_optical)
         from_bodies = from_world[:3] @ _matrices(poses)
@@ -101,20 +103,22 @@ class Renderer:
         lens = np.array([[focal, 0, width], [0, focal, height], [0, 0, 1]])
         return self._draw(lens @ from_bodies, drawn, (2 * height, 2 * width), counted)[1]
 
-    def shade(self, samples: Samples, view: View, poses: np.ndarray, visible: bool) -> np.ndarray:
+    def shade(
+        self, samples: Samples, view: Pinhole, poses: np.ndarray, visible: bool
+    ) -> np.ndarray:
         """Return (H, W, 3) Stokes radiance relative to a black body at 20 C, or linear BGR."""
         shadows = self._fixed_shadows
         if visible:  # a passing shadow has no time to cool the road
             shadows = np.maximum(shadows, self._shadows(poses, self._surfaces.moving))
 
-        def shaded(samples: Samples, view: View, mirror: np.ndarray) -> np.ndarray:
+        def shaded(samples: Samples, view: Pinhole, mirror: np.ndarray) -> np.ndarray:
             camera, focal_px = np.ascontiguousarray(view.world_from_optical), float(view.focal_px)
             light = (self._weather, self._around, shadows, mirror, visible)
             return shade(samples.triangles, self._surfaces, poses, camera, focal_px, *light)
 
         width, height = (-(-side // MIRROR_SHRINK) for side in view.size)
         below = np.diag([1.0, 1, -1, 1]) @ view.world_from_optical
-        mirrored = View(below, (width, height), view.focal_px * width / view.size[0])
+        mirrored = Pinhole(below, (width, height), view.focal_px * width / view.size[0])
         sharp = shaded(self.sample(mirrored, poses), mirrored, np.zeros((0, 0, 8), np.float32))
         # Rough ground smears a reflection towards the viewer.
         spread = mirrored.focal_px * np.array([0.004, 0.014])
@@ -129,11 +133,11 @@ class Renderer:
         shape: tuple[int, ...],
         counted: np.ndarray | None = None,
     ) -> tuple[np.ndarray, Samples]:
-        nearness, triangles = np.zeros(shape, np.float32), np.full(shape, -1, np.int32)
+        inverse_depth, triangles = np.zeros(shape, np.float32), np.full(shape, -1, np.int32)
         counted = np.zeros(len(drawn), bool) if counted is None else counted
         spans = self._spans * drawn[:, None]
-        coverage = rasterise(self._corners, spans, projections, counted, nearness, triangles)
-        return nearness, Samples(triangles, coverage)
+        coverage = rasterise(self._corners, spans, projections, counted, inverse_depth, triangles)
+        return inverse_depth, Samples(triangles, coverage)
 
     def _shadows(self, poses: np.ndarray, casting: np.ndarray) -> np.ndarray:
         """Draw heights along the sun's rays: the view of a distant camera that looks down them."""
@@ -149,8 +153,8 @@ class Renderer:
         depth = [0, 0, -1 / SUN_HEIGHT_M, 1]
         projections = np.vstack([along_rays / SHADOW_TEXEL_M, depth]) @ _matrices(poses)
         casting = casting & (np.arange(len(casting)) > 0)
-        nearness, _ = self._draw(projections, casting, self._no_shadows.shape)
-        return SUN_HEIGHT_M * (1 - 1 / np.maximum(nearness, 1))
+        inverse_depth, _ = self._draw(projections, casting, self._no_shadows.shape)
+        return SUN_HEIGHT_M * (1 - 1 / np.maximum(inverse_depth, 1))
 
 
 def _matrices(poses: np.ndarray) -> np.ndarray:

@@ -17,11 +17,15 @@ from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.simulation.materials import (
     BLUE,
     COSINE_STEPS,
+    DIFFUSE,
     FINISH,
     GLOW,
     GREEN,
     MOTTLE,
+    POLARISED,
     RED,
+    SLOPE,
+    SPECULAR,
     STORAGE,
     SUN_GAIN,
 )
@@ -31,9 +35,9 @@ from polar_vehicle_detection.simulation.weather import Weather
 COLDEST_K, HOTTEST_K = 200, 500
 SKY_STEPS = 256
 SHADOW_TEXEL_M = 0.15
-HAZE_M = 2500.0
+HAZE_M = 2500.0  # the air hides half of what is this far away
 FINE_TEXEL_M, COARSE_OCTAVES = 0.035, 3.4
-ROOFING_M = 3.0
+ROOFING_M = 3.0  # a thing this low, such as a car's floor, hides the sky from the ground
 GROUND_M = 0.05  # a level surface below this mirrors the scene itself
 
 
@@ -166,11 +170,11 @@ def shade(
                     scale = -scale
                 mx, my, nz = mx * scale, my * scale, nz * scale
                 nx, ny = cos * mx - sin * my, sin * mx + cos * my
-                facing = min(-(nx * dx + ny * dy + nz * dz), 1.0)
+                cos_incidence = min(-(nx * dx + ny * dy + nz * dz), 1.0)
                 px, py = poses[body, 0] + cos * x - sin * y, poses[body, 1] + sin * x + cos * y
                 distance = math.sqrt((px - ox) ** 2 + (py - oy) ** 2 + (z - oz) ** 2)
 
-                footprint = distance / (focal_px * FINE_TEXEL_M * (0.02 + 1.3 * facing))
+                footprint = distance / (focal_px * FINE_TEXEL_M * (0.02 + 1.3 * cos_incidence))
                 level = math.log2(np.float32(footprint + 1e-6))
                 # Skewed axes give every face of a box a texture without seams.
                 tu = (x + 0.5 * (y - z)) / FINE_TEXEL_M + 37.0 * body
@@ -185,9 +189,16 @@ def shade(
                         shadows, weather, px + 0.2 * nx, py + 0.2 * ny, z, corner_x, corner_y
                     )
 
-                finish, step = int(materials[t, FINISH]), int(facing * COSINE_STEPS + 0.5)
-                mean, slope = reflectance[finish, step, 0], reflectance[finish, step, 3]
-                rx, ry, rz = dx + 2 * facing * nx, dy + 2 * facing * ny, dz + 2 * facing * nz
+                finish, step = int(materials[t, FINISH]), int(cos_incidence * COSINE_STEPS + 0.5)
+                specular, slope = (
+                    reflectance[finish, step, SPECULAR],
+                    reflectance[finish, step, SLOPE],
+                )
+                rx, ry, rz = (
+                    dx + 2 * cos_incidence * nx,
+                    dy + 2 * cos_incidence * ny,
+                    dz + 2 * cos_incidence * nz,
+                )
                 on_ground = z < GROUND_M and nz > 0.99 and mirror.shape[0] == height
                 open_sky = 0.0
                 if rz > 0 and not on_ground:
@@ -207,10 +218,10 @@ def shade(
                 if visible:
                     light = weather.skylight * (0.7 + 0.3 * nz) * (1 - 0.75 * roofed)
                     light += weather.sunlight * sun
-                    light += headlamps * facing**0.25 * 40 / (distance * distance + 90)
+                    light += headlamps * cos_incidence**0.25 * 40 / (distance * distance + 90)
                     light *= max(1 + materials[t, MOTTLE] * (0.13 * fine + 0.1 * coarse), 0.1)
                     light += materials[t, GLOW]
-                    gloss = (0.04 + 0.7 * (1 - facing) ** 5) * max(1 - 3.3 * slope, 0.0)
+                    gloss = (0.04 + 0.7 * (1 - cos_incidence) ** 5) * max(1 - 3.3 * slope, 0.0)
                     if on_ground:
                         a, b = mirror[row, column, rough], mirror[row, column, rough + 1]
                         c = mirror[row, column, rough + 2]
@@ -243,10 +254,10 @@ def shade(
                         mirrored = air * _between(sky, (rz + 0.5 * slope) * SKY_STEPS)
                         mirrored = walls + open_sky * (mirrored - walls)
                         mirrored += downward * (ground - mirrored)
-                    a = own + mean * (mirrored - own)
-                    a += reflectance[finish, step, 2] * (diffuse - own)
+                    a = own + specular * (mirrored - own)
+                    a += reflectance[finish, step, DIFFUSE] * (diffuse - own)
                     a += haze * (air - a)
-                    excess = reflectance[finish, step, 1] * (mirrored - own) * (1 - haze)
+                    excess = reflectance[finish, step, POLARISED] * (mirrored - own) * (1 - haze)
                     # The s direction, turned with the ray on to the optical axis.
                     sx, sy, sz = dy * nz - dz * ny, dz * nx - dx * nz, dx * ny - dy * nx
                     ahead = (camera[0, 2] * sx + camera[1, 2] * sy + camera[2, 2] * sz) / (1 + cz)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.simulation.renderer import View
+from polar_vehicle_detection.simulation.renderer import Pinhole
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.sensors import LwirSensor, read_visible
 from polar_vehicle_detection.simulation.truth import Truth, vehicles_in_view
@@ -114,7 +114,7 @@ class Simulator:
         pose[:3, :3], pose[:2, 3] = Rotation.from_euler("z", yaw).as_matrix(), (x, y)
         return pose
 
-    def _view(self, name: str, time_s: float) -> View:
+    def _view(self, name: str, time_s: float) -> Pinhole:
         camera = self.cameras[name]
         waves = np.array([0.65, 0.35]) @ np.sin(2 * np.pi * SWAY_HZ * time_s + self._phases)
         sway = np.eye(4)
@@ -122,7 +122,7 @@ class Simulator:
         sway[:3, :3] = Rotation.from_euler("xyz", angles, degrees=True).as_matrix()
         assert camera.intrinsics and camera.intrinsics.size
         pose = self._world_from_base(time_s) @ sway @ camera.base_from_optical
-        return View(pose, camera.intrinsics.size, camera.intrinsics.fx)
+        return Pinhole(pose, camera.intrinsics.size, camera.intrinsics.fx)
 
 
 def _stamp_ns(time_s: float) -> int:

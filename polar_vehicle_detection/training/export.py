@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 import torch
 
-from polar_vehicle_detection.recognition.onnx_model import FORMAT_VERSION
+from polar_vehicle_detection.onnx_model import FORMAT_VERSION
 
 
 def export_onnx(

@@ -5,7 +5,7 @@ from filterpy.common import Q_discrete_white_noise
 from filterpy.kalman import KalmanFilter
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.foreground import ForegroundCue, ForegroundSettings
 from polar_vehicle_detection.hypotheses.foreground import blobs as foreground_blobs
 from polar_vehicle_detection.hypotheses.foreground import scene as foreground_scene
@@ -106,7 +106,7 @@ def test_a_shutter_event_abstains_and_leaves_the_background_whole(shutter):
             }[shutter]
         result = cue.process(Frame(n * 50_000_000, pixels))
         assert n < 10 or result.alive != closed
-        assert not (closed and shutter == "frozen") or result.blind_reason == motion_view.FROZEN
+        assert not (closed and shutter == "frozen") or result.blind_reason == visibility.FROZEN
     assert_only(result, passing(65 / 20))
 
 

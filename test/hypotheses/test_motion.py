@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
-from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
 from polar_vehicle_detection.stamped import Frame, Odometry
 
@@ -203,7 +203,7 @@ def test_a_shutter_freeze_is_a_stall_and_not_a_stop():
     clip = drive([LEAD], seconds=2.4)
     frozen = [(replace(clip[4][0], stamp_ns=f.stamp_ns), *rest) for f, *rest in clip[5:20]]
     results = run(clip[:5] + frozen + clip[20:])
-    assert {result.blind_reason for result in results[5:20]} == {motion_view.FROZEN}
+    assert {result.blind_reason for result in results[5:20]} == {visibility.FROZEN}
     check(results[-1], clip[-1][2], [1])
 
 

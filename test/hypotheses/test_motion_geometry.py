@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from polar_vehicle_detection.hypotheses.motion.patches import LEVELS, match_patches, pyramid
+from polar_vehicle_detection.compiled.vector.patches import LEVELS, match_patches, pyramid
 from polar_vehicle_detection.hypotheses.motion.scene import (
     EgoMotion,
     estimate_ego_motion,
@@ -44,8 +44,8 @@ def test_rotation_heading_and_depth_are_recovered_despite_outliers(seed):
     motion = estimate_ego_motion(before, after, covariances, start, FORWARD)
     np.testing.assert_allclose(motion.rotation, rotation, atol=3e-4)
     np.testing.assert_allclose(motion.heading, heading, atol=5e-3)
-    nearness = parallax_of(before, after, covariances, motion).nearness()
-    assert np.median(np.abs(nearness * depths - 1)[:300]) < 0.02
+    inverse_depth = parallax_of(before, after, covariances, motion).inverse_depth()
+    assert np.median(np.abs(inverse_depth * depths - 1)[:300]) < 0.02
 
 
 def test_the_second_fundamental_matrix_picks_a_rigid_body_and_not_bad_tracks():

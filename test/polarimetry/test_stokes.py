@@ -296,7 +296,7 @@ def test_a_large_frame_has_no_seams_and_no_need_of_threads(monkeypatch):
     raw = counts(np.tile(scene(), (3, 1)), 50, sigma=4, shape=(384, 160))
     raw[190:194, 50:60], raw[::7, 100] = 16383, 0
     whole = StokesStage(StokesSettings(), SONY).process(Frame(0, raw))
-    monkeypatch.setattr("polar_vehicle_detection.polarimetry.kernels.bands.BAND_PIXELS", 15_000)
+    monkeypatch.setattr("polar_vehicle_detection.polarimetry.bands.BAND_PIXELS", 15_000)
     for threads in (1, 3):
         monkeypatch.setattr(cv2, "getNumThreads", lambda threads=threads: threads)
         banded = StokesStage(StokesSettings(), SONY).process(Frame(0, raw))

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.onnx_model import open_onnx_model
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.recognition.detector import Detector
-from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
 from polar_vehicle_detection.resources import MODELS
 
 

@@ -13,7 +13,7 @@ from polar_vehicle_detection.simulation.materials import (
     rough_fresnel,
 )
 from polar_vehicle_detection.simulation.mesh import facets
-from polar_vehicle_detection.simulation.renderer import Renderer, View
+from polar_vehicle_detection.simulation.renderer import Pinhole, Renderer
 from polar_vehicle_detection.simulation.vehicles import vehicle_mesh
 from polar_vehicle_detection.simulation.weather import Weather
 
@@ -32,7 +32,7 @@ def render(meshes, weather, xyz_m, rpy_deg, focal_px=300):
     poses = np.tile([0.0, 0, 1, 0], (len(meshes), 1))
     still, skyline = np.zeros(len(meshes), bool), np.zeros((2, 50), np.float32)
     renderer = Renderer(meshes, poses, still, weather, skyline, 500, -25)
-    view = View(Mount(xyz_m=xyz_m, rpy_deg=rpy_deg).base_from_optical(), (128, 128), focal_px)
+    view = Pinhole(Mount(xyz_m=xyz_m, rpy_deg=rpy_deg).base_from_optical(), (128, 128), focal_px)
     return renderer.shade(renderer.sample(view, poses), view, poses, visible=False)
 
 

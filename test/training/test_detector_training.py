@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from polar_vehicle_detection.onnx_model import open_onnx_model
 from polar_vehicle_detection.recognition.detector import Detector
-from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
 from polar_vehicle_detection.recognition.windows.classifier import Planes
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.training.detector import crops

@@ -61,12 +61,12 @@ def test_no_picture_is_both_trained_on_and_held_out():
 
 def test_temperature_scaling_undoes_overconfidence():
     pytest.importorskip("torch")
-    from polar_vehicle_detection.training.windows.model import sharpness
+    from polar_vehicle_detection.training.windows.model import inverse_temperature
 
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 4))
     labels = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    assert sharpness(2.5 * logits, labels) == pytest.approx(0.4, abs=0.03)
+    assert inverse_temperature(2.5 * logits, labels) == pytest.approx(0.4, abs=0.03)
 
 
 def test_a_polar_network_learns_a_vehicle_that_shows_in_q_alone(tmp_path, monkeypatch):

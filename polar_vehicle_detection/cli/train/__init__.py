@@ -2,7 +2,7 @@
 
 import click
 
-from polar_vehicle_detection.cli.train import detector, network
+from polar_vehicle_detection.cli.train import detector, network, shipped
 from polar_vehicle_detection.cli.train.descriptors import command_for
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS
 
@@ -14,7 +14,10 @@ class _Methods(click.Group):
         return command_for(cmd_name) if ":" in cmd_name else super().get_command(ctx, cmd_name)
 
 
-@click.group(cls=_Methods, commands={"detector": detector.command, "network": network.command})
+@click.group(
+    cls=_Methods,
+    commands={"detector": detector.command, "network": network.command, "shipped": shipped.command},
+)
 def command() -> None:
     """Train a model on your own labelled pictures.
 

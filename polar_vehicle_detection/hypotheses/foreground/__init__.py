@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.regions import MAX_REGIONS
 from polar_vehicle_detection.settings import Settings
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from polar_vehicle_detection.hypotheses.foreground.scene import Background, Foreground
 
 CUE = "foreground"
-VIEW_PIXELS = 80_000
+THUMBNAIL_PIXELS = 80_000  # 640x512 is halved
 # A shutter stays closed for less than this; a camera that was turned does not come back.
 RELEARN_AFTER_S = 2.0
 # The paper's models work on 8-bit pictures, and take their noise as a fixed two grey levels.
 PAPER_SPAN_SIGMAS = 128
-FULL_TRUST_SPAN_SIGMAS = 30.0
+FULL_TRUST_SPAN_SIGMAS = 30.0  # six times the default threshold
 
 
 class ForegroundSettings(Settings):
@@ -48,7 +48,7 @@ def _warm_up() -> None:
     """Have Numba compile every kernel now, so that no frame waits for it."""
     from polar_vehicle_detection.hypotheses.foreground.scene import Background
 
-    scene = motion_view.practice_picture()
+    scene = visibility.practice_picture()
     background = Background(scene.copy(), True, 5.0, 30.0)
     for n in range(8):
         pixels = scene.copy()
@@ -67,7 +67,7 @@ class ForegroundCue:
 
     def __init__(self, settings: ForegroundSettings) -> None:
         self._settings = settings
-        self._repeats = motion_view.RepeatWatch()
+        self._repeats = visibility.RepeatWatch()
         self._first_span = 0.0
         self._background: Background | None = None
         self._stamp_ns = self._matched_ns = 0
@@ -75,38 +75,38 @@ class ForegroundCue:
 
     def process(self, frame: Frame) -> Hypothesis:
         image_size = frame.pixels.shape[1], frame.pixels.shape[0]
-        size = motion_view.shrunken_size(frame.pixels, VIEW_PIXELS)
+        size = visibility.shrunken_size(frame.pixels, THUMBNAIL_PIXELS)
         repeated = self._repeats.repeats(frame.pixels)
-        view = motion_view.view_of(frame.pixels, size)
-        if isinstance(view, str) or repeated:
-            reason = view if isinstance(view, str) else motion_view.FROZEN
+        thumbnail = visibility.thumbnail_of(frame.pixels, size)
+        if isinstance(thumbnail, str) or repeated:
+            reason = thumbnail if isinstance(thumbnail, str) else visibility.FROZEN
             return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
-        pixels = view.pixels
+        pixels = thumbnail.pixels
         if self._settings.method == "paper":
-            self._first_span = self._first_span or view.span * view.noise
-            pixels = motion_view.shrink(frame.pixels, size) * (PAPER_SPAN_SIGMAS / self._first_span)
+            self._first_span = self._first_span or thumbnail.span * thumbnail.noise
+            pixels = visibility.shrink(frame.pixels, size) * (PAPER_SPAN_SIGMAS / self._first_span)
         found = self._compare(frame.stamp_ns, pixels)
         if isinstance(found, str):
             return Hypothesis.blind(frame.stamp_ns, CUE, image_size, found)
-        trust = min(view.span / FULL_TRUST_SPAN_SIGMAS, 1) * (1 - view.clipped)
+        trust = min(thumbnail.span / FULL_TRUST_SPAN_SIGMAS, 1) * (1 - thumbnail.clipped)
         best = np.argsort(-found.scores, kind="stable")[:MAX_REGIONS]
         boxes, scores = found.boxes[best] * (image_size[0] // size[0]), found.scores[best]
         return Hypothesis(frame.stamp_ns, CUE, image_size, found.confidence, boxes, scores, trust)
 
     def _compare(self, stamp_ns: int, pixels: np.ndarray) -> "Foreground | str":
         # Numba is slow to import, and reading the settings does not need it.
-        from polar_vehicle_detection.hypotheses.foreground import scene as foreground_scene
+        from polar_vehicle_detection.hypotheses.foreground import scene
 
         interval_s, self._stamp_ns = (stamp_ns - self._stamp_ns) / NS_PER_S, stamp_ns
         if self._background is not None:
             result = self._background.step(pixels, interval_s)
-            if result is not foreground_scene.CHANGED:
+            if result is not scene.CHANGED:
                 self._matched_ns = stamp_ns
             if stamp_ns - self._matched_ns < RELEARN_AFTER_S * NS_PER_S:
                 return result
         settings = self._settings
-        self._background = foreground_scene.Background(
+        self._background = scene.Background(
             pixels, settings.method == "refined", settings.threshold_sigmas, settings.hold_s
         )
         self._matched_ns = stamp_ns
-        return foreground_scene.LEARNING
+        return scene.LEARNING

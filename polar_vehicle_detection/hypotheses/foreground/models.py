@@ -5,16 +5,16 @@ Each holds flat arrays with one column for each pixel, and learns at a rate give
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, kernel
+from polar_vehicle_detection.compiled.jit import F, inlined, kernel
 
-F32 = np.float32
-MODES = 3
-MATCH_SIGMAS = 3.0
-BACKGROUND_WEIGHT = 0.12
+MODES = 3  # the background, what stands on it, and a spare
+WEIGHT, MEAN, VARIANCE = range(3)  # the rows of each mode
+MATCH_SIGMAS = 3.0  # as in Zivkovic's model
+BACKGROUND_WEIGHT = 0.12  # a mode that is seen for this share of the time is background
 NEW_VARIANCE = 4.0  # in units of the noise's
-MAX_VARIANCE = 36.0
+MAX_VARIANCE = 36.0  # so that passing traffic cannot widen a mode until it matches all
 BINS = 16
-# Half of the bins lie within this many noise sigmas of the usual level.
+# Half of the bins lie within this many noise sigmas of the background level.
 BIN_KNEE = 10.0
 # A level is foreground while it holds less than this share of its pixel's histogram.
 RARE, RARE_IF_PREDICTED = 0.06, 0.2
@@ -24,18 +24,18 @@ class Mixture:
     """A mixture of Gaussians for each pixel (Stauffer and Grimson; Zivkovic), heaviest first."""
 
     def __init__(self, levels: np.ndarray) -> None:
-        self.modes = np.zeros((3 * MODES, levels.size), F32)  # weight, mean, variance of each
+        self.modes = np.zeros((3 * MODES, levels.size), F)
         self.reset(np.arange(levels.size), levels)
 
     @property
-    def usual(self) -> np.ndarray:
+    def mean(self) -> np.ndarray:
         """The mean of each pixel's heaviest mode."""
-        return self.modes[1]
+        return self.modes[MEAN]
 
     def reset(self, where: np.ndarray, levels: np.ndarray, noise: float = 1.0) -> None:
-        self.modes[0::3, where] = np.eye(MODES, 1)
-        self.modes[1::3, where] = levels[where]
-        self.modes[2::3, where] = NEW_VARIANCE * noise**2
+        self.modes[WEIGHT::3, where] = np.eye(MODES, 1)
+        self.modes[MEAN::3, where] = levels[where]
+        self.modes[VARIANCE::3, where] = NEW_VARIANCE * noise**2
 
     def learn(self, levels: np.ndarray, rates: np.ndarray, noise: float) -> None:
         w0, m0, v0, w1, m1, v1, w2, m2, v2 = self.modes
@@ -43,17 +43,17 @@ class Mixture:
 
 
 @inlined
-def _updated(mode: tuple, level: float, rate: float, floor: F32, free: bool) -> tuple:
+def _updated(mode: tuple, level: float, rate: float, floor: F, free: bool) -> tuple:
     """Return the mode after one sample, and whether the sample is still unclaimed."""
     weight, mean, variance = mode
     error = level - mean
-    owns = free & (error * error < F32(MATCH_SIGMAS**2) * (variance + floor))
-    gained = rate if owns else F32(0)
+    owns = free & (error * error < F(MATCH_SIGMAS**2) * (variance + floor))
+    gained = rate if owns else F(0)
     # The least weight keeps idle modes from decaying into slow denormal numbers.
-    weight = max(weight - rate * weight + gained, F32(1e-9))
+    weight = max(weight - rate * weight + gained, F(1e-9))
     share = gained / weight
-    variance = min(variance + share * (error * error - variance), F32(MAX_VARIANCE) * floor)
-    return (weight, mean + share * error, max(variance, F32(1e-3) * floor)), free & ~owns
+    variance = min(variance + share * (error * error - variance), F(MAX_VARIANCE) * floor)
+    return (weight, mean + share * error, max(variance, F(1e-3) * floor)), free & ~owns
 
 
 @inlined
@@ -76,14 +76,14 @@ def _mixture_learn(
     rates: np.ndarray,
     noise: float,
 ) -> None:
-    floor = F32(noise**2)
+    floor = F(noise**2)
     # Separate rows and no branches let the compiler take many pixels at a time.
     for n in range(len(levels)):
         level, rate = levels[n], rates[n]
         first, free = _updated((w0[n], m0[n], v0[n]), level, rate, floor, True)
         second, free = _updated((w1[n], m1[n], v1[n]), level, rate, floor, free)
         third, free = _updated((w2[n], m2[n], v2[n]), level, rate, floor, free)
-        third = (rate, level, F32(NEW_VARIANCE) * floor) if free else third
+        third = (rate, level, F(NEW_VARIANCE) * floor) if free else third
         second, third = _ordered(second, third)
         first, second = _ordered(first, second)
         w0[n], m0[n], v0[n] = first
@@ -94,13 +94,13 @@ def _mixture_learn(
 class Histograms:
     """A histogram of levels for each pixel (Godbehere, Matsukawa and Goldberg).
 
-    The bins are fine near the pixel's usual level and coarse far from it, so that a few of them
-    serve a 16-bit camera. A sample is shared between its two nearest bins.
+    The bins are fine near the pixel's background level and coarse far from it, so that a few of
+    them serve a 16-bit camera. A sample is shared between its two nearest bins.
     """
 
     def __init__(self, pixels: int) -> None:
-        self.counts = np.zeros((BINS, pixels), F32)
-        self.totals = np.zeros(pixels, F32)
+        self.counts = np.zeros((BINS, pixels), F)
+        self.totals = np.zeros(pixels, F)
         self.reset(np.arange(pixels))
 
     def reset(self, where: np.ndarray) -> None:
@@ -108,8 +108,10 @@ class Histograms:
         self.counts[BINS // 2 - 1 : BINS // 2 + 1, where] = 0.5
         self.totals[where] = 1
 
-    def learn(self, levels: np.ndarray, usual: np.ndarray, rates: np.ndarray, noise: float) -> None:
-        _count(self.counts, self.totals, levels, usual, rates, noise)
+    def learn(
+        self, levels: np.ndarray, background: np.ndarray, rates: np.ndarray, noise: float
+    ) -> None:
+        _count(self.counts, self.totals, levels, background, rates, noise)
 
 
 @inlined
@@ -125,20 +127,20 @@ def _count(
     counts: np.ndarray,
     totals: np.ndarray,
     levels: np.ndarray,
-    usual: np.ndarray,
+    background: np.ndarray,
     rates: np.ndarray,
     noise: float,
 ) -> None:
     # New samples weigh ever more, which forgets old ones without touching every bin.
     for n in range(len(levels)):
-        weight = totals[n] * rates[n] / (F32(1) - rates[n])
-        low, upper = _bin(levels[n] - usual[n], noise)
+        weight = totals[n] * rates[n] / (F(1) - rates[n])
+        low, upper = _bin(levels[n] - background[n], noise)
         counts[low, n] += weight * (1 - upper)
         counts[low + 1, n] += weight * upper
         totals[n] += weight
         if totals[n] > 1e6:
             for level in range(BINS):
-                counts[level, n] = counts[level, n] / totals[n] + F32(1e-12)
+                counts[level, n] = counts[level, n] / totals[n] + F(1e-12)
             totals[n] = 1
 
 
@@ -160,20 +162,25 @@ def conjunction(
     p(level | background), whose prior is higher where a region is `predicted`.
     """
     evidence = np.empty(len(levels), np.uint8)
-    usual, variance, floor, scale = modes[1], modes[2], F32(noise**2), F32(128 / threshold)
+    background, variance, floor, scale = (
+        modes[MEAN],
+        modes[VARIANCE],
+        F(noise**2),
+        F(128 / threshold),
+    )
     for n in range(len(levels)):
-        sigmas = abs(levels[n] - usual[n]) / np.sqrt(variance[n] + floor + jitter[n])
-        evidence[n] = np.int32(min(scale * sigmas, F32(255)))
+        sigmas = abs(levels[n] - background[n]) / np.sqrt(variance[n] + floor + jitter[n])
+        evidence[n] = np.int32(min(scale * sigmas, F(255)))
     # The heaviest mode settles most pixels, and the rest of both models can only lower the others.
     for n in range(len(levels)):
         if evidence[n] < 64:
             continue
         least = float(evidence[n])
         for row in range(3, 3 * MODES, 3):
-            if modes[row, n] >= BACKGROUND_WEIGHT:
-                sigma = np.sqrt(modes[row + 2, n] + floor + jitter[n])
-                least = min(least, scale * abs(levels[n] - modes[row + 1, n]) / sigma)
-        low, upper = _bin(levels[n] - usual[n], noise)
+            if modes[row + WEIGHT, n] >= BACKGROUND_WEIGHT:
+                sigma = np.sqrt(modes[row + VARIANCE, n] + floor + jitter[n])
+                least = min(least, scale * abs(levels[n] - modes[row + MEAN, n]) / sigma)
+        low, upper = _bin(levels[n] - background[n], noise)
         share = (counts[low, n] * (1 - upper) + counts[low + 1, n] * upper) / totals[n]
         rare = RARE_IF_PREDICTED if predicted[n] else RARE
         evidence[n] = min(least, 256 * rare / (share + rare))

@@ -6,12 +6,12 @@ import numpy as np
 from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.stamped import MARKED
 
-MIN_AREA_PX = 16
+MIN_AREA_PX = 16  # smaller regions are noise, or too small to classify
 # A refined region spreads over weak evidence, but needs some that is strong.
 WEAK, STRONG = 0.6 * MARKED, 1.2 * MARKED
-LEAST_CONFIDENCE = 160
-EDGE_RATIO = 1.5
-STILL_SHARE = 0.1
+LEAST_CONFIDENCE = 160  # a region stays marked when fusion resamples it
+EDGE_RATIO = 1.5  # an edge belongs to the picture in which it is this much stronger
+STILL_SHARE = 0.1  # of its contrast: a region that changes less between updates keeps still
 SQUARE_3, SQUARE_5 = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 
 
@@ -45,7 +45,11 @@ def boxes_of(outlines: list[np.ndarray]) -> np.ndarray:
 
 @kernel
 def is_ghost(
-    outline: np.ndarray, pixels: np.ndarray, usual: np.ndarray, recent: np.ndarray, noise: float
+    outline: np.ndarray,
+    pixels: np.ndarray,
+    background: np.ndarray,
+    recent: np.ndarray,
+    noise: float,
 ) -> bool:
     """Tell whether a region is only a change in the background, such as the place a car has left.
 
@@ -58,14 +62,14 @@ def is_ghost(
     difference = change = 0.0
     for n in range(len(outline)):
         x, y = outline[n, 0], outline[n, 1]
-        difference += abs(pixels[y, x] - usual[y, x])
+        difference += abs(pixels[y, x] - background[y, x])
         change += abs(pixels[y, x] - recent[y, x])
         if not (0 < x < width - 1 and 0 < y < height - 1):
             continue
         x1, x2 = max(x - reach, 0), min(x + reach, width - 1)
         y1, y2 = max(y - reach, 0), min(y + reach, height - 1)
         now = complex(pixels[y, x2] - pixels[y, x1], pixels[y2, x] - pixels[y1, x])
-        then = complex(usual[y, x2] - usual[y, x1], usual[y2, x] - usual[y1, x])
+        then = complex(background[y, x2] - background[y, x1], background[y2, x] - background[y1, x])
         inner += 1
         if abs(now - then) > 4 * noise:
             arrived += abs(now) > EDGE_RATIO * abs(then)

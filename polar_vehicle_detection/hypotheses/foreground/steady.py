@@ -6,18 +6,13 @@ import cv2
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, kernel, part, quantile
-from polar_vehicle_detection.hypotheses.motion.patches import (
-    LEVELS,
-    best_corners,
-    match_patches,
-    pyramid,
-)
+from polar_vehicle_detection.compiled.vector import patches
 
 LANDMARK_CELLS = 7  # along the picture's longer side
-MIN_LANDMARK_STRENGTH = 2.0
-MIN_AGREEING = 5
-MAX_SWAY_PX = 10
-MIN_SHIFT_PX = 0.15
+MIN_LANDMARK_STRENGTH = 2.0  # about twice what noise gives
+MIN_AGREEING = 5  # fewer landmarks could all be on one vehicle
+MAX_SWAY_PX = 10  # beyond this, the camera was turned
+MIN_SHIFT_PX = 0.15  # resampling for less would only blur the picture
 # What is left of shake after a shift: roll, blur and rounding.
 JITTER_PX = 0.25
 SAMPLES = 1024
@@ -33,8 +28,8 @@ class Landmarks:
         cell = -(-max(background.shape) // LANDMARK_CELLS)
         wanted = np.ones([-(-side // cell) for side in background.shape], bool)
         strength = cv2.cornerMinEigenVal(background, 5)
-        self._corners = best_corners(strength, wanted, cell, MIN_LANDMARK_STRENGTH)
-        self._pyramid = pyramid(background)
+        self._corners = patches.best_corners(strength, wanted, cell, MIN_LANDMARK_STRENGTH)
+        self._pyramid = patches.pyramid(background)
         # The variance that jitter gives each pixel.
         self.jitter = ((JITTER_PX * edge_strength(background)) ** 2).ravel()
 
@@ -44,9 +39,9 @@ class Landmarks:
         if len(corners) < 2 * MIN_AGREEING:
             return np.zeros(2)
         # Most shifts are small enough to be found at full scale, with no pyramid to build.
-        for levels, share in (1, 0.5), (LEVELS, 0.15):
-            now = pyramid(pixels, levels)
-            matches = match_patches(self._pyramid, now, corners, corners, growths, levels)
+        for levels, share in (1, 0.5), (patches.LEVELS, 0.15):
+            now = patches.pyramid(pixels, levels)
+            matches = patches.match_patches(self._pyramid, now, corners, corners, growths, levels)
             shift, agreeing = _common_shift(matches, corners)
             if agreeing >= max(share * len(corners), MIN_AGREEING):
                 return shift if np.abs(shift).max() < MAX_SWAY_PX else None
@@ -56,12 +51,12 @@ class Landmarks:
 @exact_kernel
 def _common_shift(matches: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, int]:
     """Return the mean of the largest set of like shifts, and the size of that set."""
-    shifts, best, most = matches[:, :2] - corners, np.zeros(2), 0
+    shifts, best, most = matches[:, : patches.MISMATCH] - corners, np.zeros(2), 0
     for n in range(len(shifts)):
         x, y, count = 0.0, 0.0, 0
         for m in range(len(shifts)):
             apart = abs(shifts[m, 0] - shifts[n, 0]) + abs(shifts[m, 1] - shifts[n, 1])
-            if matches[m, 2] < 0.3 and apart < 0.7:
+            if matches[m, patches.MISMATCH] < 0.3 and apart < 0.7:
                 x, y, count = x + shifts[m, 0], y + shifts[m, 1], count + 1
         if count > most:
             best[0], best[1], most = x / count, y / count, count

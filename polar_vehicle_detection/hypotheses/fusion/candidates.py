@@ -5,10 +5,10 @@ import numpy as np
 from polar_vehicle_detection.geometry.boxes import iou, suppress
 from polar_vehicle_detection.hypotheses.regions import MIN_SIDE_PX, box_means, find_regions
 
-SAME_VEHICLE_IOU = 0.5
+SAME_VEHICLE_IOU = 0.5  # the PASCAL criterion
 # A marked area may be part of a vehicle or several, so its box counts for less than a fitted one.
 AREA_SCORE = 0.25
-MIN_SCORE = 0.05
+MIN_SCORE = 0.05  # low, as recognition judges the candidates
 # Lower boxes than this share of the frame are too small to classify, so they give way.
 FULL_HEIGHT_SHARE = 0.04
 
@@ -32,12 +32,12 @@ def merge_candidates(
     usable = ((boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= MIN_SIDE_PX) & (scores > 0)
     boxes, scores, sources = boxes[usable], scores[usable], sources[usable]
 
-    backing = (iou(boxes, boxes) > SAME_VEHICLE_IOU) * scores
-    boxes = backing**2 @ boxes / (backing**2).sum(axis=1, keepdims=True)
-    doubt = np.ones(len(boxes))
+    agreeing_scores = (iou(boxes, boxes) > SAME_VEHICLE_IOU) * scores
+    boxes = agreeing_scores**2 @ boxes / (agreeing_scores**2).sum(axis=1, keepdims=True)
+    all_wrong = np.ones(len(boxes))
     for source in np.unique(sources):
-        doubt *= 1 - backing[:, sources == source].max(axis=1)
-    scores = np.sqrt((1 - doubt) * box_means(confidence, boxes, image_size) / 255)
+        all_wrong *= 1 - agreeing_scores[:, sources == source].max(axis=1)
+    scores = np.sqrt((1 - all_wrong) * box_means(confidence, boxes, image_size) / 255)
     scores *= np.minimum((boxes[:, 3] - boxes[:, 1]) / (FULL_HEIGHT_SHARE * image_size[1]), 1)
     overlapping = iou(boxes, boxes) > SAME_VEHICLE_IOU
     kept = suppress(scores, lambda best, rest: overlapping[best, rest], count)

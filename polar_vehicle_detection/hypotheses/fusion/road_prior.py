@@ -4,10 +4,10 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
 
-HEIGHTS_M = (0.8, 6.0)
+HEIGHTS_M = (0.8, 6.0)  # from a half-hidden car to a loose box round a lorry
 # Hills, braking and a roughly measured mount tilt the road by this slope (3 degrees).
 MAX_SLOPE = 0.05
-EDGE_SHARE = 0.02
+EDGE_SHARE = 0.02  # a box this near the frame's edge may be cut by it
 
 
 def fits_the_road(boxes: np.ndarray, camera: Camera, image_size: tuple[int, int]) -> np.ndarray:

@@ -20,8 +20,9 @@ from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
 
 CUE = "fused"
-GRID_WIDTH = 160
+GRID_WIDTH = 160  # twice as fine as the learned cues' maps
 SUPPORT_BITS = 8
+# A cue that is alone must give this share of the evidence of its own weakest mark.
 LONE_SHARE = 0.8
 
 
@@ -144,27 +145,31 @@ class Fusion:
         is averaged, and beside them another cue gives only its independent share.
         """
         weights = [opinion.seen * np.float32(opinion.weight) for opinion in opinions]
-        looks = [opinion.hypothesis.cue in self._by_appearance for opinion in opinions]
-        appearance = sum(compress(weights, looks), np.zeros_like(weights[0]))
+        by_appearance = [opinion.hypothesis.cue in self._by_appearance for opinion in opinions]
+        appearance = sum(compress(weights, by_appearance), np.zeros_like(weights[0]))
         judged = np.minimum(appearance, 1)
-        total, bar = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)
-        for opinion, weight, by_look in zip(opinions, weights, looks, strict=True):
+        total, threshold = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)
+        for opinion, weight, judges_appearance in zip(
+            opinions, weights, by_appearance, strict=True
+        ):
             rates = self._rates[opinion.hypothesis.cue]
             table = evidence_table(rates)
-            if by_look:
+            if judges_appearance:
                 weight /= np.maximum(appearance, 1)
             else:
                 weight *= 1 - (1 - rates.independence) * judged
                 # As t is at most n, weak cues on their own are asked for no more than they have.
-                bar += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
+                threshold += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
             total += cv2.LUT(opinion.confidence, table) * weight
-        bar = np.where(bar > 0, np.minimum(bar, MARK_EVIDENCE), np.float32(MARK_EVIDENCE))
-        return to_confidence(total - bar)
+        threshold = np.where(
+            threshold > 0, np.minimum(threshold, MARK_EVIDENCE), np.float32(MARK_EVIDENCE)
+        )
+        return to_confidence(total - threshold)
 
     def _proposals(self, opinion: _Opinion) -> tuple[np.ndarray, np.ndarray]:
         hypothesis = opinion.hypothesis
         boxes = hypothesis.regions
         if opinion.registration:
             boxes = opinion.registration.boxes(boxes)
-        worth = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
-        return boxes, hypothesis.region_scores * (opinion.weight * worth)
+        weight = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
+        return boxes, hypothesis.region_scores * (opinion.weight * weight)

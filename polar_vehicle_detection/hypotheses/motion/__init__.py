@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.camera import Camera
-from polar_vehicle_detection.hypotheses import view as motion_view
+from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.motion.thesis import SecondaryMotion
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
 
 CUE = "motion"
-VIEW_PIXELS = 110_000
+THUMBNAIL_PIXELS = 110_000  # 1242x375 and 640x512 are halved
 
 
 class MotionSettings(Settings):
@@ -56,10 +56,10 @@ def _warm_up() -> None:
     """Have Numba compile every kernel now, so that no frame waits for it."""
     from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
 
-    scene, finder = motion_view.practice_picture(), BodyFinder(Camera(), (128, 128), 1, 3.0)
+    scene, finder = visibility.practice_picture(), BodyFinder(Camera(), (128, 128), 1, 3.0)
     for n in range(3):
         nearer = cv2.warpAffine(scene, cv2.getRotationMatrix2D((64, 64), 0, 1.04**n), (128, 128))
-        finder.step(n * NS_PER_S // 10, motion_view.View(nearer, 1, 100, 0), None)
+        finder.step(n * NS_PER_S // 10, visibility.Thumbnail(nearer, 1, 100, 0), None)
 
 
 class MotionCue:
@@ -72,21 +72,21 @@ class MotionCue:
 
     def __init__(self, settings: MotionSettings) -> None:
         self._settings = settings
-        self._repeats = motion_view.RepeatWatch()
+        self._repeats = visibility.RepeatWatch()
         self._secondary = SecondaryMotion(settings.epipolar_tolerance_px)
         self._finder: BodyFinder | None = None
         self._camera = Camera()
         self._measured_ns = 0
-        self._bodies: list[Body] | str = motion_view.STARTING
+        self._bodies: list[Body] | str = visibility.STARTING
         if settings.method == "bodies":
             _warm_up()
 
     def process(self, frame: Frame, camera: Camera, odometry: Odometry | None = None) -> Hypothesis:
         image_size = frame.pixels.shape[1], frame.pixels.shape[0]
         if self._repeats.repeats(frame.pixels):
-            reason = motion_view.FROZEN if np.ptp(frame.pixels) else motion_view.BLANK
+            reason = visibility.FROZEN if np.ptp(frame.pixels) else visibility.BLANK
             return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
-        size = motion_view.shrunken_size(frame.pixels, VIEW_PIXELS)
+        size = visibility.shrunken_size(frame.pixels, THUMBNAIL_PIXELS)
         if self._settings.method == "thesis":
             marks, trust = self._discs(frame, size), 1.0
         else:
@@ -96,9 +96,9 @@ class MotionCue:
         return hypothesis_from_confidence(frame.stamp_ns, CUE, image_size, marks, trust)
 
     def _discs(self, frame: Frame, size: tuple[int, int]) -> np.ndarray | str:
-        view = motion_view.view_of(frame.pixels, size)
-        if isinstance(view, str):
-            return view
+        thumbnail = visibility.thumbnail_of(frame.pixels, size)
+        if isinstance(thumbnail, str):
+            return thumbnail
         points = self._secondary.moving_points(frame)
         if points is None:
             return "too few points were followed to tell the camera's motion"
@@ -119,14 +119,14 @@ class MotionCue:
             self._finder = BodyFinder(camera, size, factor, self._settings.threshold_sigmas)
             self._camera, age_s = camera, np.inf
         if age_s >= self._settings.min_interval_s:
-            view = motion_view.view_of(frame.pixels, size)
-            if isinstance(view, str):
-                self._bodies = view
+            thumbnail = visibility.thumbnail_of(frame.pixels, size)
+            if isinstance(thumbnail, str):
+                self._bodies = thumbnail
             else:
-                self._bodies = self._finder.step(frame.stamp_ns, view, odometry)
+                self._bodies = self._finder.step(frame.stamp_ns, thumbnail, odometry)
                 self._measured_ns, age_s = frame.stamp_ns, 0.0
         elif not np.ptp(frame.pixels[::8, ::8]):
-            return motion_view.BLANK, 0.0
+            return visibility.BLANK, 0.0
         if isinstance(self._bodies, str):
             return self._bodies, 0.0
         marks = np.zeros((max(size[1] // 2, 1), max(size[0] // 2, 1)), np.uint8)

@@ -8,20 +8,20 @@ import numpy as np
 from polar_vehicle_detection.compiled.jit import kernel
 from polar_vehicle_detection.hypotheses.motion.points import CELL_PX, thickness
 
-MIN_POINTS = 3
+MIN_POINTS = 3  # one or two are usually bad matches
 VEHICLE_HEIGHT_M = 1.5
-MARGIN_PX = 2
-POINTS_PER_STRAY = 20
+MARGIN_PX = 2  # corners lie a little inside an outline
+POINTS_PER_STRAY = 20  # a box leaves out the outermost 5% of its points
 # Slower flow than this is shared with the far distance, so it does not single out a body.
 DISTINCT_FLOW_PX = 1.5
-COMPANION_TOLERANCE = 0.15
+COMPANION_TOLERANCE = 0.15  # of the body's flow
 COMPANION_REACH = 0.6  # of a vehicle's height
 TALLEST_VEHICLE_M = 4.5
 
 
 @dataclass(frozen=True)
 class Body:
-    """Something that moves, in the view's pixels."""
+    """Something that moves, in the thumbnail's pixels."""
 
     box: np.ndarray
     velocity: np.ndarray  # of the box's four sides, in pixels a second
@@ -96,7 +96,7 @@ def find_bodies(
     high. Where the horizon is known, that completes the box upwards, since the top of a vehicle
     ahead flows like the far distance.
     """
-    moving, places = np.flatnonzero(points["moving"]), np.ascontiguousarray(points["place"])
+    moving, places = np.flatnonzero(points["moving"]), np.ascontiguousarray(points["position"])
     own_flows, growths = points["velocity"] * interval_s, points["looming"] * interval_s
     heights = np.zeros(len(points))
     if below_horizon_px is not None:

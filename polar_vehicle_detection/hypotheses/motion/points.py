@@ -6,22 +6,22 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
-from polar_vehicle_detection.hypotheses.motion.patches import LEVELS, best_corners, match_patches
+from polar_vehicle_detection.compiled.vector import patches
 
-CELL_PX = 7
-MIN_CORNER_STRENGTH = 1.0  # just above what the view's noise gives
-MAX_MISMATCH = 0.2
-GOOD_MISMATCH = 0.06
-MAX_SIGMA_PX = 0.7
+CELL_PX = 7  # about a patch, so that neighbouring points share few pixels
+MIN_CORNER_STRENGTH = 1.0  # just above what the thumbnail's noise gives
+MAX_MISMATCH = 0.2  # a correlation under 0.8 is usually another patch
+GOOD_MISMATCH = 0.06  # a match this close is not worth a second search
+MAX_SIGMA_PX = 0.7  # a vaguer match cannot show slow motion
 POINT = np.dtype(
     [
-        ("place", float, 2),
+        ("position", float, 2),
         ("velocity", float, 2),  # pixels a second, less the camera's turn
         ("looming", float),  # relative growth a second
         ("age", int),  # steps for which it has been followed
-        ("drift", float, 3),  # running sums of how it departs from a still point, in pixels
-        ("slack", float, 3),  # the sums of what errors in the model could explain
-        ("variance", float, 2),  # of the drift across and along the epipolar line
+        ("residual_sum", float, 3),  # running sums of how it departs from a still point, in pixels
+        ("model_error", float, 3),  # the sums of what errors in the model could explain
+        ("variance", float, 2),  # of the residual_sum across and along the epipolar line
         ("hovering", float),  # running vote on whether the road shows beneath it
         ("moving", bool),
         ("on_road", bool),
@@ -38,14 +38,16 @@ def cell_centres(size: tuple[int, int]) -> np.ndarray:
 
 def seeded(points: np.ndarray, pixels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Return the oldest point of each cell, and a new one in each `wanted` cell that is empty."""
-    column, row = (points["place"] // CELL_PX).astype(int).T
+    column, row = (points["position"] // CELL_PX).astype(int).T
     cells, oldest = np.unique(row * wanted.shape[1] + column, return_index=True)
     points = points.take(np.sort(oldest))
     empty = wanted.copy()
     empty.ravel()[cells] = False
-    corners = best_corners(cv2.cornerMinEigenVal(pixels, 5), empty, CELL_PX, MIN_CORNER_STRENGTH)
+    corners = patches.best_corners(
+        cv2.cornerMinEigenVal(pixels, 5), empty, CELL_PX, MIN_CORNER_STRENGTH
+    )
     both = np.zeros(len(points) + len(corners), POINT)
-    both[: len(points)], both["place"][len(points) :] = points, corners
+    both[: len(points)], both["position"][len(points) :] = points, corners
     return both
 
 
@@ -63,16 +65,16 @@ def follow(
     would have on the road. A point first tries its own motion, or a neighbour's if it is new. If
     that fits poorly it tries the road's, and then a wide search.
     """
-    places = np.ascontiguousarray(points["place"])
+    places = np.ascontiguousarray(points["position"])
     known = np.flatnonzero(points["age"])
-    matches = np.ones((len(points), 7))
+    matches = np.ones((len(points), patches.COLUMNS))
 
     def attempt(which: np.ndarray, shifts: np.ndarray, growths: np.ndarray, levels: int) -> None:
-        found = match_patches(
+        found = patches.match_patches(
             before, after, places[which], turned[which] + shifts[which], growths[which], levels
         )
         # Repeated texture offers many matches, so a less likely guess must do clearly better.
-        better = found[:, 2] < 0.7 * matches[which, 2]
+        better = found[:, patches.MISMATCH] < 0.7 * matches[which, patches.MISMATCH]
         matches[which[better]] = found[better]
 
     shifts, growths = road
@@ -84,8 +86,12 @@ def follow(
         growths = (1 + last) / (1 - last * last)
         shifts = points["velocity"][source] * (interval_s * (1 + last) * growths)[:, None]
         attempt(np.arange(len(points)), shifts, growths, 2)
-    attempt(np.flatnonzero((matches[:, 2] > GOOD_MISMATCH) & (road[1] != 1)), *road, 1)
-    attempt(np.flatnonzero(matches[:, 2] > MAX_MISMATCH), shifts, growths, LEVELS)
+    attempt(
+        np.flatnonzero((matches[:, patches.MISMATCH] > GOOD_MISMATCH) & (road[1] != 1)), *road, 1
+    )
+    attempt(
+        np.flatnonzero(matches[:, patches.MISMATCH] > MAX_MISMATCH), shifts, growths, patches.LEVELS
+    )
     return matches
 
 
@@ -97,6 +103,8 @@ def thickness(places: np.ndarray) -> float:
 
 
 def reliable(matches: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    inside = ((matches[:, :2] >= 2) & (matches[:, :2] <= np.subtract(size, 3))).all(axis=1)
-    sharp = matches[:, 3] + matches[:, 5] < MAX_SIGMA_PX**2
-    return inside & sharp & (matches[:, 2] < MAX_MISMATCH)
+    inside = (
+        (matches[:, patches.POSITION] >= 2) & (matches[:, patches.POSITION] <= np.subtract(size, 3))
+    ).all(axis=1)
+    sharp = matches[:, patches.XX] + matches[:, patches.YY] < MAX_SIGMA_PX**2
+    return inside & sharp & (matches[:, patches.MISMATCH] < MAX_MISMATCH)

@@ -9,8 +9,7 @@ from scipy.stats import chi2
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.polarimetry.calibration.radiometry import band_radiance
-from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA
-from polar_vehicle_detection.polarimetry.validity import saturation_level
+from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA, saturation_level
 
 # The flat fields must differ by this many times their noise, or the gains are mostly noise.
 MIN_SIGNAL_TO_NOISE = 20
@@ -128,13 +127,13 @@ def fit_flat_fields(fields: Sequence[FlatField], band_um: tuple[float, float]) -
             f"{1 - good.mean():.0%} of the pixels look dead or flickering; the blackbody must "
             "fill the view and hold its temperature, with automatic gain off"
         )
-    slopes = band_radiance(temperatures_k + 0.5, band_um) - band_radiance(
+    radiance_per_k = band_radiance(temperatures_k + 0.5, band_um) - band_radiance(
         temperatures_k - 0.5, band_um
     )
     residuals_k = None
     if len(fields) > 2:
         errors = (means[:, good] - offset[good]) / response[good] - radiances[:, None]
-        residuals_k = np.sqrt(np.mean(errors**2, axis=1)) / slopes
+        residuals_k = np.sqrt(np.mean(errors**2, axis=1)) / radiance_per_k
         if residuals_k.max() > MAX_RESIDUAL_SHARE * np.ptp(temperatures_k):
             raise InputError(
                 f"the flat field at {temperatures_k[residuals_k.argmax()]:.2f} K is "
@@ -149,5 +148,5 @@ def fit_flat_fields(fields: Sequence[FlatField], band_um: tuple[float, float]) -
         dead,
         flickering & ~dead,
         residuals_k,
-        None if noise is None else noise / typical / float(slopes.mean()),
+        None if noise is None else noise / typical / float(radiance_per_k.mean()),
     )

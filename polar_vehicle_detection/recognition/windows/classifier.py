@@ -25,6 +25,11 @@ class Planes:
     def from_stokes(cls, stokes: StokesFrame) -> "Planes":
         return cls(stokes.i, stokes.q, stokes.u, stokes.valid, stokes.noise)
 
+    def as_stokes(self) -> StokesFrame:
+        q, u, valid, noise = self.q, self.u, self.valid, self.noise
+        assert q is not None and u is not None and valid is not None and noise is not None
+        return StokesFrame(0, self.i, q, u, valid, noise)
+
     @property
     def size(self) -> tuple[int, int]:
         """Width and height."""

@@ -5,26 +5,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.hypotheses.cue_network import compress, median_of
+from polar_vehicle_detection.hypotheses.planes import compress, median_of
 from polar_vehicle_detection.hypotheses.polar import significance
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.recognition.windows.classifier import Planes
-from polar_vehicle_detection.stamped import StokesFrame
 
 
 @dataclass(frozen=True)
-class View:
+class WindowInput:
     side_px: int  # every window is stretched to a square
     context: float  # the margin on each side, as a share of the box
     polarimetric: bool
 
     def prepare(self, planes: Planes) -> list[np.ndarray]:
         """Return I and, for a polarimetric view, Q and U in units of their noise."""
-        if not self.polarimetric:
-            return [planes.i]
-        i, q, u, valid, noise = planes.i, planes.q, planes.u, planes.valid, planes.noise
-        assert q is not None and u is not None and valid is not None and noise is not None
-        return [i, *significance(StokesFrame(0, i, q, u, valid, noise))]
+        return [planes.i, *(significance(planes.as_stokes()) if self.polarimetric else ())]
 
     def cut(self, prepared: list[np.ndarray], box: np.ndarray) -> list[np.ndarray]:
         """Return the square of each plane for `box`, whose margin ends at the picture's edge."""
@@ -50,7 +45,7 @@ class View:
 
 
 # A model's file names its view, so these must never change.
-VIEWS = {"grey": View(96, 0.08, False), "polar": View(48, 0.2, True)}
+VIEWS = {"grey": WindowInput(96, 0.08, False), "polar": WindowInput(48, 0.2, True)}
 
 
 def under(plane: np.ndarray, box: np.ndarray, image_size: tuple[int, ...]) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 from scipy.optimize import minimize
 from torch import nn
 
-from polar_vehicle_detection.recognition.onnx_model import open_onnx_model
+from polar_vehicle_detection.onnx_model import open_onnx_model
 from polar_vehicle_detection.training.detector.crops import Example
 from polar_vehicle_detection.training.detector.network import (
     DetectorNetwork,

@@ -27,13 +27,15 @@ def write_card(model_path: Path, trained: Trained, sources: Sequence[str], terms
     machine = "linear"
     if trained.gamma:
         machine = f"RBF, gamma {trained.gamma:.3g}, {len(model.svm.support)} support vectors"
+    data = ", ".join(f"`{_short(source)}`" for source in sources)
+    windows = [f"{count} {name}" for count, name in zip(counts, model.classes, strict=True)]
+    if trained.mined:
+        windows.append(f"and {trained.mined} hard negatives")
     rows = {
         "Descriptor": f"`{model.method}`" + "".join(f", {k}={v}" for k, v in settings.items()),
         "SVM": f"{machine}, C {trained.cost:g}, on {len(model.svm.mean)} values",
-        "Data": ", ".join(f"`{_short(source)}`" for source in sources)
-        + " (all simulated)" * model.simulation_only,
-        "Windows": ", ".join(f"{n} {name}" for n, name in zip(counts, model.classes, strict=True))
-        + f", and {trained.mined} hard negatives" * bool(trained.mined),
+        "Data": f"{data} (all simulated)" if model.simulation_only else data,
+        "Windows": ", ".join(windows),
         "Figures": figures(trained),
         "Terms": terms or "Those of the data.",
     }

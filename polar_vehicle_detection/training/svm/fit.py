@@ -74,7 +74,9 @@ def search_grid(
     # A job is a row of the grid, whose points share a kernel. A linear grid has only one row.
     lines = [(gamma, costs) for gamma in gammas if gamma] or [(0.0, c) for c in costs[:, None]]
     jobs = {
-        f"grid-{index}": partial(_merits, distances if line[0] else features, classes, folds, *line)
+        f"grid-{index}": partial(
+            _validation_scores, distances if line[0] else features, classes, folds, *line
+        )
         for index, line in enumerate(lines)
     }
     slow = features.shape[1] >= FEATURES_WORTH_A_CLUSTER if kernel == "linear" else grid == "paper"
@@ -84,13 +86,13 @@ def search_grid(
     return float(gammas[row]), float(costs[column])
 
 
-def _merits(
+def _validation_scores(
     basis: np.ndarray, classes: np.ndarray, folds: np.ndarray, gamma: float, costs: Iterable[float]
 ) -> Arrays:
     """`basis` holds squared distances, or features if `gamma` is 0."""
     basis = np.exp(-gamma * basis.astype(float)) if gamma else basis
     found = [_held_out_decisions(basis, classes, folds, gamma, cost) for cost in costs]
-    return {"merits": np.array([_merit(decisions, classes) for decisions in found])}
+    return {"merits": np.array([_validation_score(decisions, classes) for decisions in found])}
 
 
 def fit_svm(
@@ -102,7 +104,7 @@ def fit_svm(
     if gamma:
         basis = np.exp(-gamma * squared_distances(features, features).astype(float))
     decisions = _held_out_decisions(basis, classes, examples.folds, gamma, cost)
-    slopes, offsets = _calibration(decisions, classes, class_count)
+    coefficients, intercepts = _calibration(decisions, classes, class_count)
     weights, bias = _fit(basis, classes, gamma, cost)
     used = np.flatnonzero(weights.any(axis=1) & bool(gamma))
     zeros = np.zeros(features.shape[1], np.float32)
@@ -112,10 +114,10 @@ def fit_svm(
         support=features[used],
         step=zeros + 1,
         origin=zeros,
-        weights=(weights[used] if gamma else weights) @ slopes,
-        bias=bias @ slopes + offsets,
+        weights=(weights[used] if gamma else weights) @ coefficients,
+        bias=bias @ coefficients + intercepts,
     )
-    return svm, softmax(decisions @ slopes + offsets, axis=1)
+    return svm, softmax(decisions @ coefficients + intercepts, axis=1)
 
 
 def _fit(
@@ -155,7 +157,7 @@ def _held_out_decisions(
     return decisions
 
 
-def _merit(decisions: np.ndarray, classes: np.ndarray) -> float:
+def _validation_score(decisions: np.ndarray, classes: np.ndarray) -> float:
     """Average precision for two classes; else the balanced accuracy of the pairs' votes."""
     present = np.unique(classes)
     if len(present) == 2:
@@ -173,8 +175,11 @@ def _calibration(
     # Weights stand in for the cost, whose name differs between releases of scikit-learn.
     weights = 10 * compute_sample_weight("balanced", classes)
     line = LogisticRegression(max_iter=1000).fit(decisions, classes, weights)
-    slopes, offsets = np.zeros((decisions.shape[1], class_count)), np.full(class_count, NEVER)
-    offsets[line.classes_] = 0
+    coefficients, intercepts = (
+        np.zeros((decisions.shape[1], class_count)),
+        np.full(class_count, NEVER),
+    )
+    intercepts[line.classes_] = 0
     fitted = line.classes_[-len(line.coef_) :]
-    slopes[:, fitted], offsets[fitted] = line.coef_.T, line.intercept_
-    return slopes, offsets
+    coefficients[:, fitted], intercepts[fitted] = line.coef_.T, line.intercept_
+    return coefficients, intercepts

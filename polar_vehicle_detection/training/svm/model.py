@@ -1,7 +1,7 @@
 """From labelled windows to a descriptor's SVM."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -103,6 +103,21 @@ def class_indices(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
     if BACKGROUND in names:
         return (labels != BACKGROUND).astype(int)
     return np.array([names.index(label) if label in names else -1 for label in labels], int)
+
+
+def thinned(batches: Sequence[Batch], task: str, most: int = 10**9) -> list[Batch]:
+    """Keep at most `most` windows, with classes as near to equal as there are windows for."""
+    labels = np.concatenate([batch.labels for batch in batches])
+    classes = class_indices(labels, CLASSES[task])
+    rows = np.flatnonzero(classes >= 0)
+    most = min(most, 2 * np.bincount(classes).min()) if task == "vehicle" else most
+    kept = np.isin(np.arange(len(labels)), rows[balanced_sample(classes[rows], most)])
+    masks = np.split(kept, np.cumsum([len(batch.labels) for batch in batches])[:-1])
+    return [
+        replace(batch, boxes=batch.boxes[mask], labels=batch.labels[mask])
+        for batch, mask in zip(batches, masks, strict=True)
+        if mask.any()
+    ]
 
 
 def described_windows(

@@ -13,8 +13,8 @@ from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue, ThermalSettings
 from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
-from polar_vehicle_detection.recognition.windows.views import View
-from polar_vehicle_detection.stamped import VEHICLE_TYPES, Frame, StokesFrame
+from polar_vehicle_detection.recognition.windows.views import WindowInput
+from polar_vehicle_detection.stamped import VEHICLE_TYPES, Frame
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera
 from polar_vehicle_detection.training.detector.decoys import add_decoy, cut_decoys
 from polar_vehicle_detection.training.scenes import IGNORED, Scene
@@ -52,7 +52,7 @@ class Sample(NamedTuple):
 class WindowPool:
     """One data set's windows, from which samples are drawn."""
 
-    view: View
+    view: WindowInput
     windows: list[tuple[Picture, np.ndarray]] = field(default_factory=list)
     labels: np.ndarray = field(default_factory=lambda: np.empty(0, str))
     simulated: bool = False
@@ -92,7 +92,7 @@ class WindowPool:
 
 
 def read_pools(
-    scenes: Iterable[Scene], view: View, held_out_names: Collection[str] = ()
+    scenes: Iterable[Scene], view: WindowInput, held_out_names: Collection[str] = ()
 ) -> tuple[WindowPool, WindowPool]:
     """Return the windows to train on, and those to calibrate on: by default, whole recordings."""
     windows, labels, recordings, named, simulated = [], [], [], [], True
@@ -137,11 +137,9 @@ def _type_index(label: str) -> int:
 
 def _candidates(scene: Scene) -> np.ndarray:
     """Return what the cues propose: the windows that the network will be asked about."""
-    p = scene.planes
-    found = [ThermalCue(ThermalSettings()).process(Frame(0, p.i), Camera())]
-    if p.q is not None and p.u is not None and p.valid is not None and p.noise is not None:
-        stokes = StokesFrame(0, p.i, p.q, p.u, p.valid, p.noise)
-        found.append(PolarCue(PolarSettings()).process(stokes, Camera()))
+    found = [ThermalCue(ThermalSettings()).process(Frame(0, scene.planes.i), Camera())]
+    if scene.planes.q is not None:
+        found.append(PolarCue(PolarSettings()).process(scene.planes.as_stokes(), Camera()))
     boxes = np.vstack([each.regions for each in found])
     return boxes[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= SAMPLING.min_height_px]
 

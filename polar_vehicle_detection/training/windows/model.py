@@ -21,7 +21,7 @@ from polar_vehicle_detection.training.windows.network import BATCH, stacked, tra
 
 MAX_HELD_OUT = 2000
 MIN_TO_CALIBRATE = 20
-SHARPNESS_LIMITS = (0.25, 1.5)
+INVERSE_TEMPERATURES = (0.25, 1.5)  # a small held-out set must not make the network much surer
 
 
 def make_window_network(
@@ -46,7 +46,7 @@ def make_window_network(
         for task, rows in (("vehicle", VEHICLE), ("type", TYPES)):
             # The first set that has enough labels is the one most like the camera in use.
             usable = [each[task] for each in results if len(each[task][1]) >= MIN_TO_CALIBRATE]
-            factor = sharpness(*usable[0]) if usable else 1.0
+            factor = inverse_temperature(*usable[0]) if usable else 1.0
             network.output.weight[rows] *= factor
             network.output.bias[rows] *= factor
     simulated = all(p.simulated or s.unpolarised for s, p in zip(sources, pools, strict=True))
@@ -73,13 +73,13 @@ def make_window_network(
     return table
 
 
-def sharpness(logits: np.ndarray, labels: np.ndarray) -> float:
+def inverse_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     """Temperature scaling (Guo et al., 2017): the factor on the logits of greatest likelihood."""
 
-    def surprise(factor: float) -> float:
+    def cross_entropy(factor: float) -> float:
         return -float(log_softmax(factor * logits, axis=1)[np.arange(len(labels)), labels].sum())
 
-    return float(minimize_scalar(surprise, bounds=SHARPNESS_LIMITS, method="bounded").x)
+    return float(minimize_scalar(cross_entropy, bounds=INVERSE_TEMPERATURES, method="bounded").x)
 
 
 def _tasks(sources: Sequence[Source], pools: Sequence[WindowPool]) -> list[str]:
@@ -89,7 +89,8 @@ def _tasks(sources: Sequence[Source], pools: Sequence[WindowPool]) -> list[str]:
     labels = {label for pool in pools for label in pool.labels}
     if not labels & {*VEHICLE_TYPES, UNKNOWN_TYPE}:
         raise InputError("there is no vehicle: name the class vehicle, car, suv, lgv or hgv")
-    tasks = ["vehicle"] * (BACKGROUND in labels) + ["type"] * (len(labels & {*VEHICLE_TYPES}) > 1)
+    learnable = {"vehicle": BACKGROUND in labels, "type": len(labels & {*VEHICLE_TYPES}) > 1}
+    tasks = [task for task in learnable if learnable[task]]
     if not tasks:
         raise InputError("there is only one class: add background crops, or another vehicle type")
     return tasks

@@ -9,7 +9,7 @@ fine texture, but not the edges of polarised patches, which only ever step one w
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import inlined, kernel, part
-from polar_vehicle_detection.compiled.lanes import (
+from polar_vehicle_detection.compiled.vector.lanes import (
     LANES,
     Pointer,
     address,
@@ -22,12 +22,11 @@ from polar_vehicle_detection.compiled.lanes import (
     store_within,
     where,
 )
-from polar_vehicle_detection.polarimetry.kernels.defects import mirrored
-from polar_vehicle_detection.polarimetry.kernels.enlarging import repeat_cells
-from polar_vehicle_detection.polarimetry.kernels.rings import clamped, new_ring, row
-from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA, MIN_SAMPLES, quantile
+from polar_vehicle_detection.compiled.vector.stokes.defects import mirrored
+from polar_vehicle_detection.compiled.vector.stokes.enlarging import repeat_cells
+from polar_vehicle_detection.compiled.vector.stokes.rings import clamped, new_ring, row
 
-LEAK = 0.012
+LEAK = 0.012  # of a squared intensity step; chosen on real frames with known polarisation
 RIDGE_LEAK = 0.15  # a thin line or point leaks far more than a step of its height
 # Smoothing starts along rows, where it gains precision but removes none of a level edge's leak.
 ROW_LEAK = 2.2 * LEAK
@@ -176,13 +175,14 @@ def find_stripes(
 
 
 @kernel
-def _pair_ratios(
+def pair_ratios(
     probed: np.ndarray,
     points: np.ndarray,
     precision: np.ndarray,
     stripes: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Write each pair of probed cells' squared difference over the variance expected of it."""
     count = len(points)
     for k in range(2):
         for n in range(count):
@@ -192,21 +192,6 @@ def _pair_ratios(
                 variance += 1 / precision[k, y, x] + stripes[y // TILE, k, x // TILE]
             difference = probed[k, n] - probed[k, count + n]
             out[k, n] = difference * difference / variance
-
-
-def excess_variance(
-    probed: np.ndarray, points: np.ndarray, precision: np.ndarray, stripes: np.ndarray
-) -> np.ndarray:
-    """Return how many times more distant cells differ than their variances say; at least 1.
-
-    `probed` has each carrier at the points, and then `SMOOTHED_LAG` further down and right.
-    Smoothing removes less of stripes and blotches than of white noise, which this finds out.
-    """
-    ratios = np.empty((2, len(points)), np.float32)
-    _pair_ratios(probed, points, precision, stripes, ratios)
-    if len(points) < MIN_SAMPLES:
-        return np.ones(2)
-    return np.maximum(MAD_TO_SIGMA**2 * quantile(ratios, 0.5), 1)
 
 
 @kernel

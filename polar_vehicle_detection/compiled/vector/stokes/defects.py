@@ -7,7 +7,7 @@ what is wrong with each reading, and whether it is still wrong.
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import inlined, part
-from polar_vehicle_detection.compiled.lanes import (
+from polar_vehicle_detection.compiled.vector.lanes import (
     LANES,
     Lanes,
     Pointer,
@@ -18,28 +18,15 @@ from polar_vehicle_detection.compiled.lanes import (
     store,
     where,
 )
-from polar_vehicle_detection.polarimetry.kernels.rings import row
-from polar_vehicle_detection.polarimetry.samples import MAD_TO_SIGMA, quantile
+from polar_vehicle_detection.compiled.vector.stokes.rings import row
 
-OUTLIER_SIGMAS = 5.0
+OUTLIER_SIGMAS = 5.0  # Gaussian noise goes so far in under one pixel of a million
 # Optics spread at least this share of a true point source into the adjacent pixels.
 MIN_SPREAD = 0.12
-NOISE_WINDOW = (0, 2)
 FAULT, LOST = 0, 1
 # Behind crossed polarisers zero is a true reading, so a zero that stays is not lost.
 CLIPPED, ZERO, BAD = 1, 1, 2
 FILL_REACH, OUTLIER_REACH = 2, 3  # rows
-
-
-def pixel_noise(windows: np.ndarray) -> float:
-    """Return one pixel's noise, from (4, N) samples of peers; at least the rounding noise."""
-    if not windows.size:
-        return 1e-18
-    differences = np.abs((windows[0] - windows[1]) - (windows[2] - windows[3]))
-    changes = differences[differences > 0]
-    rounding = changes.min() / 12**0.5 if len(changes) > 0.1 * len(differences) else 0.0
-    least = 1e-6 * max(float(np.abs(windows[0]).max()), 1e-12)
-    return float(max(MAD_TO_SIGMA * quantile(differences, 0.5) / 2, rounding, least))
 
 
 @inlined

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import inlined, kernel, part
-from polar_vehicle_detection.compiled.lanes import (
+from polar_vehicle_detection.compiled.vector.lanes import (
     LANES,
     Pointer,
     address,
@@ -17,9 +17,9 @@ from polar_vehicle_detection.compiled.lanes import (
     store,
     store_within,
 )
-from polar_vehicle_detection.polarimetry.kernels import cells, defects, enlarging, noise
-from polar_vehicle_detection.polarimetry.kernels.rings import PAD, clamped, new_ring, row
-from polar_vehicle_detection.polarimetry.kernels.smoothing import PASSES, smooth_row
+from polar_vehicle_detection.compiled.vector.stokes import cells, defects, enlarging, noise
+from polar_vehicle_detection.compiled.vector.stokes.rings import PAD, clamped, new_ring, row
+from polar_vehicle_detection.compiled.vector.stokes.smoothing import LIMITS, smooth_row
 
 # No row of cells depends on one further away than this. It is a whole number of tiles.
 REACH = 28
@@ -76,7 +76,7 @@ class Rings(NamedTuple):
             new_ring(1, 4, width),
             new_ring(2, 2, width),
             noise.new_tiles(height, width),
-            new_ring(len(PASSES) * SMOOTHING_ROWS, 4, width),
+            new_ring(len(LIMITS) * SMOOTHING_ROWS, 4, width),
             new_ring(3, 4, width),
             new_ring(2, 2, width),
             new_ring(4, 4, width),
@@ -86,7 +86,7 @@ class Rings(NamedTuple):
 class Results(NamedTuple):
     """Of the whole frame."""
 
-    planes: np.ndarray
+    planes: tuple[np.ndarray, ...]  # I, Q and U
     valid: np.ndarray  # not lost
     physical: np.ndarray  # for each row
     precision: np.ndarray  # of the two carriers, in each cell

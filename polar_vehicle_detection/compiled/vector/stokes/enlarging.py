@@ -8,7 +8,7 @@ range of the neighbouring cells, so edges are sharp and nothing rings.
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import inlined, part
-from polar_vehicle_detection.compiled.lanes import (
+from polar_vehicle_detection.compiled.vector.lanes import (
     LANES,
     Lanes,
     Pointer,
@@ -19,7 +19,7 @@ from polar_vehicle_detection.compiled.lanes import (
     store,
     store_within,
 )
-from polar_vehicle_detection.polarimetry.kernels.rings import clamped, extend, row
+from polar_vehicle_detection.compiled.vector.stokes.rings import clamped, extend, row
 
 # The shift turns the step 0, 0, 1, 1 into 0, 1/8, 7/8, 1, which this turns back.
 SHARPENING = 0.2
@@ -75,7 +75,7 @@ def enlarge(
     lost: Pointer,
     terms: np.ndarray,
     steps: bool,
-    planes: np.ndarray,
+    planes: tuple[np.ndarray, ...],
     valid: np.ndarray,
     y: int,
 ) -> bool:
@@ -85,9 +85,9 @@ def enlarge(
     its polarised part, so that I keeps all the detail of the sensor. With `steps`, both pixels of
     a cell get the cell's Q and U.
     """
-    width, physical, flags = planes.shape[2], True, address(valid, (y, 0))
-    i_row, q_row = address(planes, (0, y, 0)), address(planes, (1, y, 0))
-    u_row, term = address(planes, (2, y, 0)), address(terms, (y & 1, 0, 0))
+    width, physical, flags = valid.shape[1], True, address(valid, (y, 0))
+    i_row, q_row = address(planes[0], (y, 0)), address(planes[1], (y, 0))
+    u_row, term = address(planes[2], (y, 0)), address(terms, (y & 1, 0, 0))
     g, o, a, b = load(term, 0), load(term, LANES), load(term, 2 * LANES), load(term, 3 * LANES)
     reach = 0 if steps else 1
     for x in range(0, width // 2, LANES):

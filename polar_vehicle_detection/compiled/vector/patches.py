@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import F, exact_kernel, inlined, kernel
-from polar_vehicle_detection.compiled.lanes import (
+from polar_vehicle_detection.compiled.vector.lanes import (
     LANES,
     Lanes,
     Pointer,
@@ -26,7 +26,11 @@ HALF = (SIDE - 1) / 2
 LEVELS = 4
 BORDER = 16
 MAX_ITERATIONS = 8
-EDGE_SHARE = 0.04
+EDGE_SHARE = 0.04  # Harris's constant
+# The columns of a match. `MISMATCH` is 1 - correlation, or 1 if the patch is lost. `CORNERNESS`
+# is the mean squared gradient in the patch's weakest direction, less an edge's.
+X, Y, MISMATCH, XX, XY, YY, CORNERNESS = range(7)
+POSITION, COVARIANCE, COLUMNS = slice(X, Y + 1), slice(XX, YY + 1), 7
 
 
 def pyramid(pixels: np.ndarray, levels: int = LEVELS) -> tuple[np.ndarray, ...]:
@@ -138,11 +142,9 @@ def match_patches(
 ) -> np.ndarray:
     """Find each point of one pyramid in the next, where its patch is `growths` times as large.
 
-    Each row holds x, y, the mismatch (1 - correlation; 1 if lost), the xx, xy and yy terms of the
-    covariance s^2 (G'G)^-1, for patch gradients G and residual variance s^2, and how much of a
-    corner the patch is: its mean squared gradient in the weakest direction, less an edge's.
+    The covariance is s^2 (G'G)^-1, for patch gradients G and residual variance s^2.
     """
-    matches = np.ones((len(points), 7))
+    matches = np.ones((len(points), COLUMNS))
     rows, spare = np.zeros((WIDE, before[0].shape[1] + LANES), F), np.zeros((4, 2 * AREA), F)
     for level in range(levels - 1, -1, -1):
         first, second, scale = before[level], after[level], 0.5**level
@@ -150,7 +152,7 @@ def match_patches(
             wide, patch = address(spare, (0, 0)), address(spare, (1, 0))
             gx, gy = address(spare, (2, 0)), address(spare, (3, 0))
             if level == levels - 1:
-                matches[n, 0], matches[n, 1] = guesses[n, 0], guesses[n, 1]
+                matches[n, X], matches[n, Y] = guesses[n, 0], guesses[n, 1]
             x, y = points[n, 0] * scale + BORDER, points[n, 1] * scale + BORDER
             if growths[n] <= 0 or not _inside(first, x, y, (HALF + 1) / growths[n]):
                 continue
@@ -162,7 +164,7 @@ def match_patches(
             damping = (0.01 if level else 0.001) * (xx + yy)
             hxx, hyy = xx + damping, yy + damping
             determinant = hxx * hyy - xy * xy
-            x, y = matches[n, 0] * scale + BORDER, matches[n, 1] * scale + BORDER
+            x, y = matches[n, X] * scale + BORDER, matches[n, Y] * scale + BORDER
             correlation = 0.0
             for _ in range(MAX_ITERATIONS):
                 if not _inside(second, x, y, HALF):
@@ -180,13 +182,13 @@ def match_patches(
                     break
             if correlation < 0.5:
                 continue
-            matches[n, 0], matches[n, 1] = (x - BORDER) / scale, (y - BORDER) / scale
+            matches[n, X], matches[n, Y] = (x - BORDER) / scale, (y - BORDER) / scale
             if level == 0:
                 variance = max(float(2 * (1 - correlation) * energy / AREA), 1.0) / determinant
-                matches[n, 2], matches[n, 3] = 1 - correlation, variance * hyy
-                matches[n, 4], matches[n, 5] = -variance * xy, variance * hxx
+                matches[n, MISMATCH], matches[n, XX] = 1 - correlation, variance * hyy
+                matches[n, XY], matches[n, YY] = -variance * xy, variance * hxx
                 spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)
-                matches[n, 6] = ((xx + yy - spread) / 2 - EDGE_SHARE * (xx + yy)) / AREA
+                matches[n, CORNERNESS] = ((xx + yy - spread) / 2 - EDGE_SHARE * (xx + yy)) / AREA
     return matches
 
 

@@ -8,10 +8,10 @@ centre in sigmas. Precision grows with each pass, so ever smaller differences ar
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import F, inlined, part
-from polar_vehicle_detection.compiled.lanes import LANES, Lanes, Pointer, load, store, where
+from polar_vehicle_detection.compiled.vector.lanes import LANES, Lanes, Pointer, load, store, where
 
-# Stride in cells, limit in sigmas, and the correlation between the errors of the taps.
-PASSES = np.array([[1, 4.5, 0.25], [2, 3.7, 0.2], [4, 3.0, 0.2]])
+# For each pass: the limit in sigmas, and the correlation between the errors of the taps.
+LIMITS, CORRELATIONS = np.array([4.5, 3.7, 3.0]), np.array([0.25, 0.2, 0.2])
 
 
 @inlined
@@ -28,10 +28,10 @@ def _blend(
     (value, p0), (d1, p1, r1), (d2, p2, r2) = own, first, second
     w1, w2 = r1 * p1, r2 * p2
     total, independent = p0 + w1 + w2 + 1e-30, p0 + r1 * w1 + r2 * w2
-    spread = (1 - correlation) * independent + total * (correlation * (1 + r1 + r2))
+    variance = (1 - correlation) * independent + total * (correlation * (1 + r1 + r2))
     store(out, x, value + (w1 * d1 + w2 * d2) / total)
     # Outside the picture there is no precision, and none is gained.
-    store(out, x + to_precision, where(p0 > 0, total * total / spread, 0))
+    store(out, x + to_precision, where(p0 > 0, total * total / variance, 0))
 
 
 @part
@@ -49,7 +49,7 @@ def smooth_row(
 
     The neighbours are `offset` to the left in `before`, and to the right in `after`.
     """
-    inverse_limit, correlation = F(1 / PASSES[step, 1] ** 2), F(PASSES[step, 2])
+    inverse_limit, correlation = F(1 / LIMITS[step] ** 2), F(CORRELATIONS[step])
     for x in range(0, width, LANES):
         a, b = load(here, x), load(here, x + plane)
         p0, q0 = load(here, x + 2 * plane), load(here, x + 3 * plane)

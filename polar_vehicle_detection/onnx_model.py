@@ -12,14 +12,17 @@ FORMAT_VERSION = 1
 
 
 def open_onnx_model(
-    path: Path, kind: str, providers: Sequence[str] = ("CPUExecutionProvider",)
+    path: Path, kind: str, providers: Sequence[str] = ("CPUExecutionProvider",), threads: int = 0
 ) -> onnxruntime.InferenceSession:
-    """Return a session for the model at `path`, having checked that it is of `kind`."""
+    """Return a session for the model at `path`, having checked that it is of `kind`.
+
+    By default it has as many threads as OpenCV.
+    """
     available = onnxruntime.get_available_providers()
     if missing := [name for name in providers if name not in available]:
         raise InputError(f"ONNX Runtime has no {missing[0]} here, only {', '.join(available)}")
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = cv2.getNumThreads()
+    options.intra_op_num_threads = threads or cv2.getNumThreads()
     # Idle threads that spin would take the cores from the other stages.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:

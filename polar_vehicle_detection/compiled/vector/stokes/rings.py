@@ -4,24 +4,28 @@ A ring has the shape (rows, planes, padded width), and holds row y at y modulo i
 is a power of two. Its rows have room for lanes that start or end outside the picture.
 """
 
+import math
+
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import inlined
-from polar_vehicle_detection.compiled.lanes import LANES, Pointer, address
+from polar_vehicle_detection.compiled.vector.lanes import LANES, Pointer, address
 
 PAD = LANES
 LINE_BYTES = 64
 
 
-def aligned_zeros(size_bytes: int) -> np.ndarray:
-    """Return bytes that start a cache line: lanes that straddle two cost double."""
-    memory = np.zeros(size_bytes + LINE_BYTES, np.uint8)
-    return memory[-memory.ctypes.data % LINE_BYTES :][:size_bytes]
+def aligned_empty(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarray:
+    """Return an array that starts a cache line: lanes that straddle two cost double."""
+    size_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size_bytes + LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % LINE_BYTES)
 
 
 def new_ring(rows: int, planes: int, width: int) -> np.ndarray:
-    shape = (1 << (rows - 1).bit_length(), planes, PAD + (width // LANES + 5) * LANES)
-    return aligned_zeros(4 * int(np.prod(shape))).view(np.float32).reshape(shape)
+    ring = aligned_empty((1 << (rows - 1).bit_length(), planes, PAD + (width // LANES + 5) * LANES))
+    ring.fill(0)
+    return ring
 
 
 @inlined

@@ -13,8 +13,8 @@ FROZEN = "the camera repeats one frame"
 STARTING = "waiting for more frames"
 TINY = "the frame is too small"
 MIN_SIDE_PX = 16
-SQUARES = 1024
-OUTLIERS = 4
+SQUARES = 1024  # samples of 2x2 pixels
+OUTLIERS = 4  # samples at each end, for dead pixels
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 # Pure noise spans 5.2 sigma, outliers aside.
 MIN_SPAN_IN_SIGMAS = 8.0
@@ -25,7 +25,7 @@ MIN_GREY_LEVELS = 4  # fewer make a drawing, whose steps say nothing of its nois
 
 
 @dataclass(frozen=True)
-class View:
+class Thumbnail:
     """A shrunken frame, free of the camera's gain and offset."""
 
     pixels: np.ndarray  # float32, with median 0 and noise of about 1
@@ -56,8 +56,8 @@ def _squares(height: int, width: int) -> np.ndarray:
     return rows * width + columns + np.array([[0], [1], [width], [width + 1]])
 
 
-def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
-    """Return the frame's view, or the reason why nothing can be seen in it."""
+def thumbnail_of(pixels: np.ndarray, size: tuple[int, int]) -> Thumbnail | str:
+    """Return the frame's thumbnail, or the reason why nothing can be seen in it."""
     if min(size) < MIN_SIDE_PX:
         return TINY
     small = shrink(pixels, size)
@@ -79,11 +79,13 @@ def view_of(pixels: np.ndarray, size: tuple[int, int]) -> View | str:
         return DARK
     small -= levels[SQUARES // 2]
     small *= 1 / noise
-    return View(small, noise, span / noise, 1 - int(levels.searchsorted(levels[-1]) + 1) / SQUARES)
+    return Thumbnail(
+        small, noise, span / noise, 1 - int(levels.searchsorted(levels[-1]) + 1) / SQUARES
+    )
 
 
 def practice_picture() -> np.ndarray:
-    """Return a small textured view, on which the cues' kernels can be compiled."""
+    """Return a small textured thumbnail, on which the cues' kernels can be compiled."""
     noise = np.random.default_rng(0).random((128, 128), np.float32)
     return 500 * cv2.GaussianBlur(noise, (0, 0), 2)
 

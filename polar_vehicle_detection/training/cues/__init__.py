@@ -1,0 +1,1 @@
+"""Training of the thermal and polarimetric cues' networks."""

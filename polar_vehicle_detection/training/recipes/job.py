@@ -1,0 +1,62 @@
+"""What a recipe is given, and the data that several recipes read."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+from polar_vehicle_detection.simulation.scene_settings import SceneSettings
+from polar_vehicle_detection.simulation.stills import write_stills
+from polar_vehicle_detection.training.scenes import Scene, read_scenes
+
+TRIAL_STEPS, TRIAL_PICTURES, TRIAL_STILLS = 3, 60, 5
+# A plain camera's pictures hold no polarisation, so any layout will do.
+AS_MOSAICS = CameraSettings(kind="polarimeter", layout=(0, 135, 45, 90))
+THERMAL_TYPES = Path(__file__).with_name("thermal_types.csv")
+
+
+@dataclass(frozen=True)
+class Job:
+    data: Path  # the folder of the public data sets
+    work: Path  # for renderings, checkpoints and the model
+    more: tuple[Path, ...] = ()  # further sets that a model's card names
+    trial: bool = False  # a few steps on a few pictures, to check the set-up
+
+    def steps(self, count: int) -> int:
+        return TRIAL_STEPS if self.trial else count
+
+    def scenes(self, source: str | Path, camera: CameraSettings | None = None) -> Iterator[Scene]:
+        """Read a set, whose path is relative to `data`."""
+        scenes = read_scenes(self.data / source, camera)
+        return islice(scenes, TRIAL_PICTURES if self.trial else None)
+
+    def stills(self, name: str, count: int, **settings: Any) -> Path:
+        """Return the COCO file of `count` simulated stills, which are rendered only once."""
+        folder, scene = self.work / name, SceneSettings(**settings)
+        if not folder.exists():
+            draft = folder.with_suffix(".partial")
+            write_stills(scene, TRIAL_STILLS if self.trial else count, draft)
+            draft.rename(folder)
+        return folder.absolute() / "images.json"
+
+
+def with_types(
+    scenes: Iterable[Scene], folder: str, table: Path = THERMAL_TYPES
+) -> Iterator[Scene]:
+    """Give the vehicles of a set's `folder`, such as thermal-msrs/train, model-labelled types."""
+    rows = defaultdict(list)
+    with table.open() as file:
+        for row in csv.DictReader(file):
+            rows[row["image"]].append(row)
+    for scene in scenes:
+        for row in rows[f"{folder}/{scene.name}"]:
+            box = np.array([[float(row[side]) for side in ("x1", "y1", "x2", "y2")]])
+            scene.labels[iou(box, scene.boxes).argmax()] = row["type"]
+        yield scene
