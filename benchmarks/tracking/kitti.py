@@ -75,7 +75,7 @@ def detected_cars(drive):
         [frame for frame, found in drive.frames for _ in found.boxes],
         np.concatenate([found.boxes for _, found in drive.frames]),
     )
-    found, _ = matched(drive.cars, boxes, 0.5)
+    found, _ = matched([(drive.cars, boxes)], 0.5)
     return int((np.hypot(*found.position_m[:, :2].T) <= MAX_RANGE_M).sum())
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +26,6 @@ SCORES_VERSION = 1
 PLOTS = (
     *("precision_recall", "confusion", "pixel_roc", "window_roc"),
     *("hota", "range", "velocity", "consistency"),
-)
-
-
-output_options = stacked(
-    click.option("--out", type=NEW_FOLDER, help="A folder for scores.json and the plots."),
-    overwrite_option,
 )
 selection_options = stacked(
     click.option(
@@ -67,6 +62,31 @@ box_options = stacked(
 )
 
 
+def published(measure: Callable[..., "Report"]) -> Callable[..., None]:
+    """Print the scores that a command returns as YAML, and with --out save them and the plots."""
+
+    @click.option("--out", type=NEW_FOLDER, help="A folder for scores.json and the plots.")
+    @overwrite_option
+    @wraps(measure)
+    def publish(out: Path | None, overwrite: bool, **options: Any) -> None:
+        from polar_vehicle_detection.io.yaml_file import yaml_text
+
+        if out:
+            claim_output(out, overwrite)
+        report = measure(**options)
+        click.echo(yaml_text(_rounded(report.scores, 4), compact=False), nl=False)
+        if out:
+            out.mkdir(exist_ok=True)
+            scores = {"version": SCORES_VERSION, **_rounded(report.scores, 8)}
+            (out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")
+            for name in PLOTS:  # an earlier result's plot must not pass for this one's
+                (out / f"{name}.png").unlink(missing_ok=True)
+            for name, draw in report.figures.items():
+                draw().savefig(out / f"{name}.png", dpi=120)
+
+    return publish
+
+
 @click.group()
 def command() -> None:
     """Score results against COCO, VATIC, KITTI or CSV truth."""
@@ -80,14 +100,12 @@ def command() -> None:
     default=20.0,
     help="Lower true boxes, and lower unmatched detections, are ignored.",
 )
-@output_options
-def detections(
-    iou: float, min_height_px: float, out: Path | None, overwrite: bool, **sets: Any
-) -> None:
+@published
+def detections(iou: float, min_height_px: float, **sets: Any) -> "Report":
     """Average precision, F and types. Further pairs of files are pooled."""
     from polar_vehicle_detection.evaluation.reports import detections_report
 
-    _publish(lambda: detections_report(_sets(**sets), iou, min_height_px), out, overwrite)
+    return detections_report(_sets(**sets), iou, min_height_px)
 
 
 @command.command()
@@ -116,7 +134,7 @@ def detections(
     help="TUM poses, once for each pair, to turn true positions into velocities over the ground.",
 )
 @click.option("--report", "page", type=EXISTING_FILE, help="Add the scores to this report.html.")
-@output_options
+@published
 def tracks(
     files: tuple[Path, ...],
     iou: float,
@@ -125,56 +143,51 @@ def tracks(
     camera_xy_m: tuple[float, float],
     poses: tuple[Path, ...],
     page: Path | None,
-    out: Path | None,
-    overwrite: bool,
     **selection: Any,
-) -> None:
+) -> "Report":
     """HOTA, IDF1, F, and errors of range and velocity. Further pairs of files are pooled."""
     from polar_vehicle_detection.display.report_scores import add_scores
     from polar_vehicle_detection.evaluation.reports import tracks_report
     from polar_vehicle_detection.io.tables.poses import read_poses
 
-    def report() -> "Report":
-        sets, paths = _sets(files, **selection), [read_poses(path) for path in poses]
-        found = tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
-        if page:
-            add_scores(page, _rounded(found.scores, 4), ", ".join(f.name for f in files[1::2]))
-        return found
-
-    _publish(report, out, overwrite)
+    sets, paths = _sets(files, **selection), [read_poses(path) for path in poses]
+    report = tracks_report(sets, iou, min_height_px, max_range_m, camera_xy_m, paths)
+    if page:
+        add_scores(page, _rounded(report.scores, 4), ", ".join(f.name for f in files[1::2]))
+    return report
 
 
 @command.command()
 @click.argument("masks", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("truth", type=EXISTING)
 @selection_options
-@output_options
-def pixels(masks: Path, truth: Path, out: Path | None, overwrite: bool, **selection: Any) -> None:
+@published
+def pixels(masks: Path, truth: Path, **selection: Any) -> "Report":
     """Pixel rates and ROC of a cue's masks, against boxes or a folder of true masks."""
     from polar_vehicle_detection.evaluation.reports import pixels_report
     from polar_vehicle_detection.evaluation.sets import Selection
 
-    _publish(lambda: pixels_report(masks, truth, Selection(**selection)), out, overwrite)
+    return pixels_report(masks, truth, Selection(**selection))
 
 
 @command.command()
 @click.argument("table", type=EXISTING_FILE)
-@output_options
-def windows(table: Path, out: Path | None, overwrite: bool) -> None:
+@published
+def windows(table: Path) -> "Report":
     """ROC of a window classifier, from a table with the columns truth (1 or 0) and score."""
     from polar_vehicle_detection.evaluation.reports import windows_report
 
-    _publish(lambda: windows_report(table), out, overwrite)
+    return windows_report(table)
 
 
 @command.command()
 @click.argument("table", type=EXISTING_FILE)
-@output_options
-def types(table: Path, out: Path | None, overwrite: bool) -> None:
+@published
+def types(table: Path) -> "Report":
     """Confusion matrix, from a table with the columns truth and type."""
     from polar_vehicle_detection.evaluation.reports import types_report
 
-    _publish(lambda: types_report(table), out, overwrite)
+    return types_report(table)
 
 
 def _sets(files: tuple[Path, ...], **selection: Any) -> list["ScoredSet"]:
@@ -184,24 +197,6 @@ def _sets(files: tuple[Path, ...], **selection: Any) -> list["ScoredSet"]:
         raise click.UsageError("give files in pairs: the results, then their truth")
     pairs = zip(files[::2], files[1::2], strict=True)
     return [load_set(results, truth, Selection(**selection)) for results, truth in pairs]
-
-
-def _publish(measure: Callable[[], "Report"], out: Path | None, overwrite: bool) -> None:
-    """Print the scores as YAML, and with `out` save them and the plots."""
-    from polar_vehicle_detection.io.yaml_file import yaml_text
-
-    if out:
-        claim_output(out, overwrite)
-    report = measure()
-    click.echo(yaml_text(_rounded(report.scores, 4), compact=False), nl=False)
-    if out:
-        out.mkdir(exist_ok=True)
-        scores = {"version": SCORES_VERSION, **_rounded(report.scores, 8)}
-        (out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n", encoding="utf-8")
-        for name in PLOTS:  # an earlier result's plot must not pass for this one's
-            (out / f"{name}.png").unlink(missing_ok=True)
-        for name, draw in report.figures.items():
-            draw().savefig(out / f"{name}.png", dpi=120)
 
 
 def _rounded(value: Any, digits: int) -> Any:

@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation.matching import Pair
 from polar_vehicle_detection.io.tables.boxes import BoxTable
 
 MIN_HEIGHT_PX = 20.0  # public sets label lower vehicles only now and then
@@ -30,23 +31,13 @@ class PrecisionRecall:
         interpolated = np.maximum.accumulate(self.precision[::-1])[::-1]
         return float(np.diff(self.recall, prepend=0) @ interpolated)
 
-    @property
-    def f(self) -> np.ndarray:
-        return 2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)
-
     def summary(self) -> dict[str, object]:
-        def point(index: int) -> dict[str, float]:
-            curves = {
-                "score": self.scores,
-                "precision": self.precision,
-                "recall": self.recall,
-                "f": self.f,
-            }
-            return {name: float(values[index]) for name, values in curves.items()}
-
+        curves = {"score": self.scores, "precision": self.precision, "recall": self.recall}
+        curves["f"] = 2 * self.precision * self.recall / (self.precision + self.recall).clip(1e-12)
         summary: dict[str, object] = {"ap": self.average_precision, "true_boxes": self.true_boxes}
         if len(self.scores):
-            summary |= {"all_boxes": point(-1), "best_cut": point(int(self.f.argmax()))}
+            for point, index in ("all_boxes", -1), ("best_cut", curves["f"].argmax()):
+                summary[point] = {name: float(values[index]) for name, values in curves.items()}
         return summary
 
 
@@ -64,9 +55,7 @@ def ap50(
 
 
 def precision_recall(
-    sets: Sequence[tuple[BoxTable, BoxTable]],
-    min_iou: float = 0.5,
-    min_height_px: float = MIN_HEIGHT_PX,
+    sets: Sequence[Pair], min_iou: float = 0.5, min_height_px: float = MIN_HEIGHT_PX
 ) -> PrecisionRecall:
     """Pool (truth, results) pairs as one class.
 

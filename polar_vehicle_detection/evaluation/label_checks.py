@@ -37,19 +37,16 @@ def check_inside(boxes: np.ndarray, sizes: np.ndarray, whose: str) -> None:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     # One vehicle leaving the frame may be boxed whole, but none is wholly outside.
     beyond, outside = (centres > sizes).any(axis=1), (boxes[:, :2] > sizes).any(axis=1)
-    if outside.sum() > MAX_SHARE_OUTSIDE_FRAME * len(boxes) or beyond.sum() > max(
-        len(boxes) / 4, MIN_BOXES
-    ):
+    too_many_beyond = beyond.sum() > max(len(boxes) / 4, MIN_BOXES)
+    if too_many_beyond or outside.sum() > MAX_SHARE_OUTSIDE_FRAME * len(boxes):
         width, height = sizes[beyond.argmax()]
         refuse(f"{beyond.sum()} {whose} boxes lie outside the {width:g}x{height:g} frame")
-    if len(boxes) and abs(boxes).max() <= 1.5:
+    if len(boxes) and abs(boxes).max() <= 1.5:  # a box may reach beyond the frame
         refuse(f"the {whose} boxes are in shares of the frame, not in pixels")
 
 
 def check_span(truth: BoxTable, results: BoxTable, frame_count: int | None) -> None:
     """Refuse labels that go on after the recording, or that cover only a part of it."""
-    if not len(truth):
-        return
     first, last = truth.frames.min(), truth.frames.max()
     if frame_count is not None and last >= frame_count:
         refuse(
@@ -58,17 +55,14 @@ def check_span(truth: BoxTable, results: BoxTable, frame_count: int | None) -> N
         )
     if not len(results):
         return
+    start, end = results.frames.min(), results.frames.max()
     unlabelled = np.sum((results.frames < first) | (results.frames > last))
-    unreached = np.sum(
-        (truth.frames < results.frames.min()) | (truth.frames > results.frames.max())
-    )
+    unreached = np.sum((truth.frames < start) | (truth.frames > end))
     if unlabelled > max(MAX_SHARE_UNLABELLED * len(results), MIN_BOXES) or (
         frame_count is None and unreached > max(MAX_SHARE_UNREACHED * len(truth), MIN_BOXES)
     ):
-        refuse(
-            f"they cover frames {first} to {last}, and the results {results.frames.min()} to "
-            f"{results.frames.max()}; {SPAN_HINT}"
-        )
+        spans = f"they cover frames {first} to {last}, and the results {start} to {end}"
+        refuse(f"{spans}; {SPAN_HINT}")
 
 
 def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
@@ -88,17 +82,14 @@ def check_agreement(truth: BoxTable, results: BoxTable, sequence: bool) -> None:
         return float(np.sum(np.concatenate(best) >= min_iou)) / max(len(labels), MIN_BOXES)
 
     extent = results.boxes[:, 2:].max(axis=0) / np.maximum(truth.boxes[:, 2:].max(axis=0), 1e-9)
-    changes = {
-        "scaled by {:.3g} across and {:.3g} down; are they for another image size?".format(
-            *scale
-        ): (replace(truth, boxes=truth.boxes * np.tile(scale, 2)))
-        for scale in (*((scale, scale) for scale in SCALES), extent)
-    }
+    shares = {}
+    for x, y in (*zip(SCALES, SCALES, strict=True), extent):
+        change = f"scaled by {x:.3g} across and {y:.3g} down; are they for another image size?"
+        shares[change] = share(replace(truth, boxes=truth.boxes * (x, y, x, y)))
     ends = (results.frames.min() - truth.frames.min(), results.frames.max() - truth.frames.max())
     for shift in (*SHIFTS, *ends) if sequence else ():
         change = f"moved by {shift:+d} frames; do they count from another frame (--first-frame)?"
-        changes[change] = replace(truth, frames=truth.frames + shift)
-    shares = {change: share(labels) for change, labels in changes.items()}
+        shares[change] = share(replace(truth, frames=truth.frames + shift))
     best, given = max(shares, key=shares.__getitem__), share(truth)
     if shares[best] > max(TELLING_GAIN * given, TELLING_SHARE):
         refuse(f"{given:.0%} of them match a result, but {shares[best]:.0%} do when {best}")

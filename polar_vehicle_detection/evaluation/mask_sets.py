@@ -71,11 +71,8 @@ def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCou
     for frame, path in tqdm(truth.items(), "frames", disable=None):
         mask, confidence = _read_true_mask(path), _read_confidence(results[frame])
         if mask.shape != confidence.shape:
-            label_checks.refuse(
-                "{} is {}x{}, and {} is {}x{}".format(
-                    path, *mask.shape[::-1], results[frame], *confidence.shape[::-1]
-                )
-            )
+            sizes = (path, *mask.shape[::-1], results[frame], *confidence.shape[::-1])
+            label_checks.refuse("{} is {}x{}, and {} is {}x{}".format(*sizes))
         if values <= CDNET_VALUES:
             counts.add_mask(confidence, mask == CDNET_MOVING, np.isin(mask, CDNET_IGNORED))
         else:
@@ -100,8 +97,6 @@ def _against_boxes(results: dict[int, Path], path: Path, selection: Selection) -
     label_checks.check_inside(truth.boxes, np.array(size), "true")
     counts, rows = PixelCounts(), truth.rows_by_frame()
     for frame, mask in tqdm(results.items(), "frames", disable=None):
-        true = truth[rows.get(frame, NO_ROWS)]
-        counts.add_boxes(
-            _read_confidence(mask), true.boxes[~true.ignored], true.boxes[true.ignored]
-        )
+        true, confidence = truth[rows.get(frame, NO_ROWS)], _read_confidence(mask)
+        counts.add_boxes(confidence, true.boxes[~true.ignored], true.boxes[true.ignored])
     return counts

@@ -1,6 +1,6 @@
 """Which boxes count, and which result answers which true box."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -9,6 +9,7 @@ from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
 from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.io.type_names import vehicle_type
 
+Pair = tuple[BoxTable, BoxTable]  # truth and results
 EPSILON = float(np.finfo(float).eps)
 NO_ROWS = np.empty(0, int)
 MAX_SHARE_IN_REGION = 0.5  # KITTI's rule for DontCare
@@ -43,34 +44,37 @@ def frame_rows(truth: BoxTable, results: BoxTable) -> Iterator[tuple[np.ndarray,
         yield true_rows.get(frame, NO_ROWS), result_rows.get(frame, NO_ROWS)
 
 
-def without_ignored(
-    truth: BoxTable, results: BoxTable, min_iou: float, min_height_px: float = 0
-) -> tuple[BoxTable, BoxTable]:
+def without_ignored(pair: Pair, min_iou: float, min_height_px: float) -> Pair:
     """Drop ignored truth and the results that match it, as KITTI does.
 
     Unmatched results go too if they are under `min_height_px` or mostly in an unlabelled region.
     """
-    kept = np.ones(len(results), bool)
-    small = results.heights < min_height_px
+    truth, results = pair
+    kept = results.heights >= min_height_px
     for true_rows, rows in frame_rows(truth, results):
         boxes = results.boxes[rows]
         objects, regions = (true_rows[truth.region[true_rows] == flag] for flag in (False, True))
-        inside = (
-            intersections(boxes, truth.boxes[regions]) / np.maximum(areas(boxes), EPSILON)[:, None]
-        )
-        kept[rows] = ~(small[rows] | (inside > MAX_SHARE_IN_REGION + EPSILON).any(axis=1))
+        inside = intersections(boxes, truth.boxes[regions]) / areas(boxes).clip(EPSILON)[:, None]
+        kept[rows] &= ~(inside > MAX_SHARE_IN_REGION + EPSILON).any(axis=1)
         true, found = assign(iou(truth.boxes[objects], boxes), min_iou)
         kept[rows[found]] = ~truth.ignored[objects[true]]
     return truth[~truth.ignored], results[kept]
 
 
-def matched(truth: BoxTable, results: BoxTable, min_iou: float) -> tuple[BoxTable, BoxTable]:
+def matched(sequences: Sequence[Pair], min_iou: float) -> Pair:
     """Return the true boxes that were found and, row for row, the results that found them."""
-    truth = truth[~truth.region]
-    pairs = [(NO_ROWS, NO_ROWS)]
-    for true_rows, rows in frame_rows(truth, results):
-        true, found = assign(iou(truth.boxes[true_rows], results.boxes[rows]), min_iou)
-        pairs.append((true_rows[true], rows[found]))
-    true, found = map(np.concatenate, zip(*pairs, strict=True))
-    counted = ~truth.ignored[true]
-    return truth[true[counted]], results[found[counted]]
+    true_boxes, finders = [], []
+    for truth, results in sequences:
+        truth = truth[~truth.region]
+        finder = np.full(len(truth), -1)
+        for true_rows, rows in frame_rows(truth, results):
+            true, found = assign(iou(truth.boxes[true_rows], results.boxes[rows]), min_iou)
+            finder[true_rows[true]] = rows[found]
+        counted = (finder >= 0) & ~truth.ignored
+        true_boxes.append(truth[counted])
+        finders.append(results[finder[counted]])
+    return _joined(true_boxes), _joined(finders)
+
+
+def _joined(tables: Sequence[BoxTable]) -> BoxTable:
+    return BoxTable(*map(np.concatenate, zip(*(vars(t).values() for t in tables), strict=True)))

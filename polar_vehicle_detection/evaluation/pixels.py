@@ -48,11 +48,8 @@ class PixelCounts:
         """Count a frame against a boolean mask, or one that numbers its vehicles from 1."""
         confidence = _as_levels(confidence)
         if truth.shape != confidence.shape:
-            raise InputError(
-                "the truth is {1}x{0} but the result is {3}x{2}".format(
-                    *truth.shape, *confidence.shape
-                )
-            )
+            sizes = (*truth.shape[::-1], *confidence.shape[::-1])
+            raise InputError("the truth is {}x{} but the result is {}x{}".format(*sizes))
         counted = np.ones(truth.shape, bool) if ignored is None else ~ignored
         if truth.dtype == bool:
             truth = cv2.connectedComponents(truth.view(np.uint8))[1]
@@ -63,10 +60,10 @@ class PixelCounts:
                 self._add_vehicle(pixels, window[0].stop - window[0].start)
         self._add_frame(confidence, truth > 0, (truth == 0) & counted)
 
-    def rates(self, threshold: int = MARKED) -> dict[str, float]:
+    def rates(self) -> dict[str, float]:
         """Return tpR = tp / (tp + fn), fpR = fp / (fp + tn), the metric, precision and F."""
         self._check()
-        tp, fp = int(self._vehicle[threshold:].sum()), int(self._background[threshold:].sum())
+        tp, fp = int(self._vehicle[MARKED:].sum()), int(self._background[MARKED:].sum())
         true_rate, false_rate = tp / int(self._vehicle.sum()), fp / int(self._background.sum())
         return {
             "true_positive_rate": true_rate,
@@ -108,12 +105,10 @@ class PixelCounts:
         if not (self._vehicle.any() and self._background.any()):
             raise InputError("the truth needs both vehicle and background pixels")
 
-    def _add_frame(
-        self, confidence: np.ndarray, vehicle: np.ndarray, background: np.ndarray
-    ) -> None:
+    def _add_frame(self, levels: np.ndarray, vehicle: np.ndarray, background: np.ndarray) -> None:
         self.frames += 1
-        self._vehicle += np.bincount(confidence[vehicle], minlength=LEVELS)
-        self._background += np.bincount(confidence[background], minlength=LEVELS)
+        self._vehicle += np.bincount(levels[vehicle], minlength=LEVELS)
+        self._background += np.bincount(levels[background], minlength=LEVELS)
 
     def _add_vehicle(self, pixels: np.ndarray, height_px: float) -> None:
         if pixels.size:

@@ -54,7 +54,7 @@ def confusion_plot(confusion: Confusion) -> Figure:
     axes.grid(False)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set_xticks(range(shares.shape[1]), [_plain(name) for name in confusion.given_names])
-    axes.set_yticks(range(shares.shape[0]), [_plain(name) for name in confusion.true_names])
+    axes.set_yticks(range(shares.shape[0]), [_plain(name) for name in confusion.rows])
     for (row, column), count in np.ndenumerate(confusion.counts):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, str(count), ha="center", va="center", color=colour)

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 from scipy.stats import chi2
 
-from polar_vehicle_detection.evaluation.matching import matched
+from polar_vehicle_detection.evaluation.matching import Pair, matched
 from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.io.tables.poses import Poses
 from polar_vehicle_detection.io.type_names import vehicle_type
@@ -16,35 +16,42 @@ from polar_vehicle_detection.stamped import NS_PER_S, VEHICLE_TYPES
 
 logger = logging.getLogger(__name__)
 
-DISTANCE_EDGES_M = (0, 10, 20, 30, 40, 60, 80, 120, np.inf)
+DISTANCE_EDGES_M = (0, 10, 20, 30, 40, 60, 80, 120)
 NEAR_ENOUGH_M = 5.0  # the paper's claim
 MIN_MOVING_MPS = 2.0  # labels of parked cars jitter by less
 VELOCITY_WINDOW_S = 0.25  # each way: five frames at 10 Hz, in which a vehicle's speed holds
+TINY = 1e-24
 
 
-@dataclass(frozen=True)
 class PositionErrors:
-    """A value for each true box that has a position and was tracked; NaN where none was given."""
+    """A value for each pair of a true box and its track; NaN where the track gave none."""
 
-    distance_m: np.ndarray  # the true range
-    types: np.ndarray
-    range_m: np.ndarray  # signed: positive is too far
-    forward_m: np.ndarray
-    lateral_m: np.ndarray
-    velocity_mps: np.ndarray  # the length of the error
-    ground_speed_mps: np.ndarray  # the true one
-    range_nees: np.ndarray  # (error / sigma)^2, which is chi-squared with 1 degree if sigma is true
-    position_nees: np.ndarray  # e' P^-1 e in x and y, with 2 degrees
+    def __init__(self, truth: BoxTable, tracks: BoxTable, camera_xy_m: tuple[float, float]) -> None:
+        self.distance_m = _range_m(truth, camera_xy_m)
+        self.types = np.array([vehicle_type(name) or "" for name in truth.names], str)
+        self.range_m = _range_m(tracks, camera_xy_m) - self.distance_m  # positive is too far
+        self.forward_m, self.lateral_m = x, y = (tracks.position_m - truth.position_m)[:, :2].T
+        relative, speed_mps = truth.over_ground == 0, np.linalg.norm(truth.velocity_mps, axis=1)
+        self.ground_speed_mps = np.where(relative, np.nan, speed_mps)
+        self.velocity_mps = np.linalg.norm(tracks.velocity_mps - truth.velocity_mps, axis=1)
+        incomparable = np.isfinite(self.velocity_mps) & (relative != (tracks.over_ground == 0))
+        if incomparable.any():
+            reason = "one side's are over the ground, the other's relative"
+            logger.warning("%d velocities are not scored: %s", incomparable.sum(), reason)
+            self.velocity_mps[incomparable] = np.nan
+        # The normalised estimation error squared, e' P^-1 e, is chi-squared if P is true.
+        self.range_nees = self.range_m**2 / np.maximum(tracks.range_sigma_m**2, TINY)
+        xx, xy, _, yy = tracks.covariance_m2.reshape(-1, 4).T
+        determinant = xx * yy - xy**2
+        self.position_nees = (yy * x**2 - 2 * xy * x * y + xx * y**2) / determinant.clip(TINY)
+        self.position_nees[determinant <= 0] = np.inf  # no error lies inside a flat ellipse
 
     def summary(self) -> dict[str, object]:
-        bands = {
-            f"{near}_to_{far}_m" if far < np.inf else f"{near}_m_or_more": (
-                (self.distance_m >= near) & (self.distance_m < far)
-            )
-            for near, far in pairwise(DISTANCE_EDGES_M)
-        }
+        band = np.digitize(self.distance_m, DISTANCE_EDGES_M)
+        names = [f"{near}_to_{far}_m" for near, far in pairwise(DISTANCE_EDGES_M)]
+        names.append(f"{DISTANCE_EDGES_M[-1]}_m_or_more")
         groups = {
-            "by_distance": bands,
+            "by_distance": {name: band == index for index, name in enumerate(names, 1)},
             "by_type": {name: self.types == name for name in VEHICLE_TYPES},
             "by_motion": {
                 "parked": self.ground_speed_mps <= MIN_MOVING_MPS,
@@ -90,51 +97,20 @@ def coverage(nees: np.ndarray, degrees: int, stated: float | np.ndarray) -> np.n
 
 
 def position_errors(
-    sequences: Sequence[tuple[BoxTable, BoxTable]],
+    sequences: Sequence[Pair],
     min_iou: float = 0.5,
     max_range_m: float = np.inf,
     camera_xy_m: tuple[float, float] = (0, 0),
 ) -> PositionErrors | None:
     """Pool (truth, tracks) pairs, matched by their boxes. Return None if no range can be scored."""
-    parts = []
-    for pair in sequences:
-        truth, tracks = matched(*pair, min_iou)
-        distance_m = np.linalg.norm(truth.position_m[:, :2] - camera_xy_m, axis=1)
-        near = distance_m <= max_range_m
-        parts.append(_errors(truth[near], tracks[near], distance_m[near], camera_xy_m))
-    errors = PositionErrors(*map(np.concatenate, zip(*parts, strict=True)))
+    truth, tracks = matched(sequences, min_iou)
+    near = _range_m(truth, camera_xy_m) <= max_range_m
+    errors = PositionErrors(truth[near], tracks[near], camera_xy_m)
     return errors if np.isfinite(errors.range_m).any() else None
 
 
-def _errors(
-    truth: BoxTable, tracks: BoxTable, distance_m: np.ndarray, camera_xy_m: tuple[float, float]
-) -> tuple[np.ndarray, ...]:
-    x, y = (tracks.position_m - truth.position_m)[:, :2].T
-    range_m = np.linalg.norm(tracks.position_m[:, :2] - camera_xy_m, axis=1) - distance_m
-    velocity = np.linalg.norm(tracks.velocity_mps - truth.velocity_mps, axis=1)
-    incomparable = np.isfinite(velocity) & ((truth.over_ground == 0) != (tracks.over_ground == 0))
-    if incomparable.any():
-        logger.warning(
-            "%d velocities are not scored: one side's are over the ground, the other's relative",
-            incomparable.sum(),
-        )
-    xx, xy, _, yy = tracks.covariance_m2.reshape(-1, 4).T
-    tiny = 1e-24
-    return (
-        distance_m,
-        np.array([vehicle_type(name) or "" for name in truth.names], str),
-        range_m,
-        x,
-        y,
-        np.where(incomparable, np.nan, velocity),
-        np.where(truth.over_ground == 0, np.nan, np.linalg.norm(truth.velocity_mps, axis=1)),
-        range_m**2 / np.maximum(tracks.range_sigma_m**2, tiny),
-        np.where(
-            xx * yy - xy**2 <= 0,
-            np.inf,  # no error lies inside a flat ellipse
-            (yy * x**2 - 2 * xy * x * y + xx * y**2) / np.maximum(xx * yy - xy**2, tiny),
-        ),
-    )
+def _range_m(table: BoxTable, camera_xy_m: tuple[float, float]) -> np.ndarray:
+    return np.linalg.norm(table.position_m[:, :2] - camera_xy_m, axis=1)
 
 
 def with_velocities(truth: BoxTable, time_s: np.ndarray, poses: Poses | None = None) -> BoxTable:
@@ -146,8 +122,8 @@ def with_velocities(truth: BoxTable, time_s: np.ndarray, poses: Poses | None = N
     for rows in truth.rows_by_frame().values() if poses else ():
         odometry = poses and poses.at(round(time_s[rows[0]] * NS_PER_S))
         base_poses[rows] = odometry.pose if odometry else np.nan
-    base = np.c_[truth.position_m[:, :2], np.zeros(len(truth)), np.ones(len(truth))]
-    base[:, 2] = np.nan_to_num(truth.position_m[:, 2])
+    x, y, z = truth.position_m.T
+    base = np.column_stack([x, y, np.nan_to_num(z), np.ones(len(truth))])
     points = np.einsum("nij,nj->ni", base_poses, base)[:, :3]
     known = np.isfinite(points).all(axis=1) & (truth.ids >= 0)
     velocity = np.full((len(truth), 2), np.nan)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,19 +35,15 @@ WINDOW_LABELS = {
 @dataclass(frozen=True)
 class Report:
     scores: dict[str, object]
-    # By file name, and drawn only when they are wanted.
-    figures: dict[str, Callable[[], Figure]] = field(default_factory=dict)
+    figures: dict[str, Callable[[], Figure]]  # by file name, and drawn only when they are wanted
 
 
 def detections_report(sets: Sequence[ScoredSet], min_iou: float, min_height_px: float) -> Report:
     pairs = [(one.truth, one.results) for one in sets]
     curve = precision_recall(pairs, min_iou, min_height_px)
-    report = Report(
-        {"iou": min_iou, "min_height_px": min_height_px, **curve.summary()},
-        {"precision_recall": lambda: plots.precision_recall_plot(curve)},
-    )
-    _add_types(report, pairs, min_iou)
-    return report
+    scores = {"iou": min_iou, "min_height_px": min_height_px, **curve.summary()}
+    report = Report(scores, {"precision_recall": lambda: plots.precision_recall_plot(curve)})
+    return _with_types(report, pairs, min_iou)
 
 
 def tracks_report(
@@ -58,8 +54,8 @@ def tracks_report(
     camera_xy_m: tuple[float, float],
     poses: Sequence[Poses],
 ) -> Report:
-    kitti = {one.truth_format == "kitti" for one in sets}
-    if len(kitti) > 1:
+    kitti = sets[0].truth_format == "kitti"
+    if any((one.truth_format == "kitti") != kitti for one in sets):
         raise InputError("KITTI's labels have their own rules, and cannot be pooled with others")
     if poses and len(poses) != len(sets):
         raise InputError(f"give --poses once for each of the {len(sets)} sequences, or not at all")
@@ -67,31 +63,22 @@ def tracks_report(
         (_truth_in_base_frame(one, camera_xy_m, poses[number] if poses else None), one.results)
         for number, one in enumerate(sets)
     ]
-    counted = [(kitti_cars(truth), tracks) for truth, tracks in pairs] if any(kitti) else pairs
+    counted = [(kitti_cars(truth), tracks) for truth, tracks in pairs] if kitti else pairs
     if min_height_px is None:
-        min_height_px = KITTI_MIN_HEIGHT_PX if any(kitti) else 0
-    scores = tracking_scores(counted, min_iou, min_height_px)
-    report = Report(
-        {
-            "rules": "KITTI Car" if any(kitti) else "all vehicles",
-            "iou": min_iou,
-            **scores.summary(),
-        },
-        {"hota": lambda: plots.hota_plot(scores.curves)},
-    )
+        min_height_px = KITTI_MIN_HEIGHT_PX if kitti else 0
+    tracking = tracking_scores(counted, min_iou, min_height_px)
+    rules = {"rules": "KITTI Car" if kitti else "all vehicles", "iou": min_iou}
+    report = Report(rules | tracking.summary(), {"hota": lambda: plots.hota_plot(tracking.curves)})
     if errors := position_errors(counted, min_iou, max_range_m, camera_xy_m):
         report.scores["position"] = errors.summary()
         report.figures.update(plots.position_plots(errors))
-    _add_types(report, pairs, min_iou)
-    return report
+    return _with_types(report, pairs, min_iou)
 
 
 def pixels_report(masks: Path, truth: Path, selection: Selection) -> Report:
     counts = count_pixels(masks, truth, selection)
-    return Report(
-        counts.summary(),
-        {"pixel_roc": lambda: plots.roc_plot({"all": counts.roc(), **counts.rocs_by_size()})},
-    )
+    curves = {"all": counts.roc(), **counts.rocs_by_size()}
+    return Report(counts.summary(), {"pixel_roc": lambda: plots.roc_plot(curves)})
 
 
 def windows_report(path: Path) -> Report:
@@ -110,18 +97,18 @@ def windows_report(path: Path) -> Report:
 
 def types_report(path: Path) -> Report:
     table = read_table(path, ("truth", "type"), ())
-    confusion = Confusion.of(table.text("truth"), table.text("type"))
+    confusion = Confusion(table.text("truth"), table.text("type"))
     return Report(confusion.summary(), {"confusion": lambda: plots.confusion_plot(confusion)})
 
 
-def _add_types(report: Report, pairs: Sequence[tuple[BoxTable, BoxTable]], min_iou: float) -> None:
+def _with_types(report: Report, pairs: list[tuple[BoxTable, BoxTable]], min_iou: float) -> Report:
     """Add the confusion among the vehicles that were found, if both sides give types."""
-    found = [matched(truth, results, min_iou) for truth, results in pairs]
-    true, given = (np.concatenate([pair[side].names for pair in found]).tolist() for side in (0, 1))
+    true, given = (table.names.tolist() for table in matched(pairs, min_iou))
     if all(any(vehicle_type(name) in VEHICLE_TYPES for name in names) for names in (true, given)):
-        confusion = Confusion.of(true, given)
+        confusion = Confusion(true, given)
         report.scores["types"] = confusion.summary()
         report.figures["confusion"] = lambda: plots.confusion_plot(confusion)
+    return report
 
 
 def _truth_in_base_frame(

@@ -9,7 +9,7 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.evaluation import label_checks
-from polar_vehicle_detection.evaluation.matching import vehicles
+from polar_vehicle_detection.evaluation.matching import Pair, vehicles
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.io.tables.boxes import BoxTable, Labels
 from polar_vehicle_detection.io.tables.table import read_table
@@ -44,8 +44,7 @@ def load_set(results_path: Path, truth_path: Path, selection: Selection) -> Scor
         raise InputError(f"{results_path} holds labels; give the results first, then the truth")
     try:
         if labels.format == "coco":
-            truth = true_vehicles(labels, selection, shift=False)
-            truth, found = _by_image(labels, truth, results, selection)
+            truth, found = _by_image(labels, results, selection)
         else:
             truth, found = true_vehicles(labels, selection), results.table
             if selection.span is None:
@@ -59,12 +58,12 @@ def load_set(results_path: Path, truth_path: Path, selection: Selection) -> Scor
     return ScoredSet(truth, found, labels.format)
 
 
-def true_vehicles(labels: Labels, selection: Selection, shift: bool = True) -> BoxTable:
+def true_vehicles(labels: Labels, selection: Selection) -> BoxTable:
     """Return the vehicles of a truth file, numbered as the results' frames are."""
     truth = _without_other_classes(labels.path, labels.table, selection)
     if not len(truth):
         raise InputError("the truth has no vehicles; name their class with --vehicle")
-    truth = replace(truth, frames=truth.frames - selection.first_frame * shift)
+    truth = replace(truth, frames=truth.frames - selection.first_frame)
     if truth.frames.min() < 0 and selection.span is None:
         label_checks.refuse(
             f"they start before --first-frame {selection.first_frame}; {label_checks.SPAN_HINT}"
@@ -87,32 +86,28 @@ def _frame_count(results_path: Path) -> int | None:
     return int(read_table(frames, ("frame",), ()).numbers("frame").max(initial=-1)) + 1
 
 
-def _by_image(
-    labels: Labels, truth: BoxTable, results: Labels, selection: Selection
-) -> tuple[BoxTable, BoxTable]:
+def _by_image(labels: Labels, results: Labels, selection: Selection) -> Pair:
     """Number the results by the labelled images, which they name."""
     if len(results.table) and not any(results.row_images):
         label_checks.refuse("COCO labels name their images, but the results have no `image` column")
     if selection.span or selection.first_frame:
         raise InputError("COCO labels have no frame numbers for --span or --first-frame to use")
+    truth = true_vehicles(labels, selection)
     # Without the suffix, as images are often converted after labelling.
     stems = [PureWindowsPath(name).stem for name in labels.images]
     if repeated := [stem for stem, count in Counter(stems).items() if count > 1]:
         label_checks.refuse(f"several labelled images are named {repeated[0]}")
     index = {stem: number for number, stem in enumerate(stems)}
-    frames = np.array(
-        [index.get(PureWindowsPath(name).stem, -1) for name in results.row_images], int
-    )
+    result_stems = (PureWindowsPath(name).stem for name in results.row_images)
+    frames = np.array([index.get(stem, -1) for stem in result_stems], int)
     found = replace(results.table, frames=frames)[frames >= 0]
     if unlabelled := sorted({results.row_images[row] for row in np.flatnonzero(frames < 0)}):
-        described = (
-            f"{len(unlabelled)} images of the results, such as {unlabelled[0]}, have no labels"
-        )
+        stray = f"{len(unlabelled)} images of the results, such as {unlabelled[0]}, have no labels"
         if np.isin(np.unique(truth.frames), found.frames).mean() < label_checks.MAX_SHARE_UNREACHED:
             label_checks.refuse(
-                f"{described}, and most labelled ones, such as {labels.images[0]}, no results"
+                f"{stray}, and most labelled ones, such as {labels.images[0]}, no results"
             )
-        logger.warning("%s, and are left out", described)
+        logger.warning("%s, and are left out", stray)
     sizes = np.array([size or (np.inf, np.inf) for size in labels.sizes])
     label_checks.check_inside(truth.boxes, sizes[truth.frames], "true")
     label_checks.check_inside(found.boxes, sizes[found.frames], "detected")

@@ -8,13 +8,7 @@ import numpy as np
 from trackeval.metrics import CLEAR, HOTA, Identity
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.evaluation.matching import (
-    KITTI_MIN_HEIGHT_PX,
-    assign,
-    frame_rows,
-    kitti_cars,
-    without_ignored,
-)
+from polar_vehicle_detection.evaluation import matching
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.io.tables.boxes import NO_ID, BoxTable
 
@@ -41,17 +35,17 @@ class TrackingScores:
         return {name: value for name, value in vars(self).items() if name != "curves"}
 
 
-def kitti_scores(sequences: Sequence[tuple[BoxTable, BoxTable]]) -> TrackingScores:
+def kitti_scores(sequences: Sequence[matching.Pair]) -> TrackingScores:
     """Score (KITTI labels, tracks) pairs as its 2D Car benchmark does. Every track is a car."""
-    cars = [(kitti_cars(truth), tracks) for truth, tracks in sequences]
-    return tracking_scores(cars, 0.5, KITTI_MIN_HEIGHT_PX)
+    cars = [(matching.kitti_cars(truth), tracks) for truth, tracks in sequences]
+    return tracking_scores(cars, 0.5, matching.KITTI_MIN_HEIGHT_PX)
 
 
 def tracking_scores(
-    sequences: Sequence[tuple[BoxTable, BoxTable]], min_iou: float = 0.5, min_height_px: float = 0
+    sequences: Sequence[matching.Pair], min_iou: float = 0.5, min_height_px: float = 0
 ) -> TrackingScores:
     """Pool (truth, tracks) pairs. Unmatched tracked boxes under `min_height_px` are ignored."""
-    prepared = [_prepare(*without_ignored(*pair, min_iou, min_height_px)) for pair in sequences]
+    prepared = [_prepare(*matching.without_ignored(p, min_iou, min_height_px)) for p in sequences]
 
     def total(name: str) -> int:
         return sum(data[name] for data in prepared)
@@ -63,7 +57,8 @@ def tracking_scores(
         metric.combine_sequences(dict(enumerate(map(metric.eval_sequence, prepared))))
         for metric in (HOTA(), Identity(settings), CLEAR(settings))
     )
-    found = sum(len(assign(s, min_iou)[0]) for data in prepared for s in data["similarity_scores"])
+    overlaps = (frame for data in prepared for frame in data["similarity_scores"])
+    found = sum(len(matching.assign(frame, min_iou)[0]) for frame in overlaps)
     return TrackingScores(
         hota=float(hota["HOTA"].mean()),
         detection_accuracy=float(hota["DetA"].mean()),
@@ -83,14 +78,13 @@ def tracking_scores(
 
 def _prepare(truth: BoxTable, tracks: BoxTable) -> dict[str, Any]:
     """Return a sequence in TrackEval's form."""
-    rows = list(frame_rows(truth, tracks))
+    rows = list(matching.frame_rows(truth, tracks))
     data: dict[str, Any] = {
         "num_timesteps": len(rows),
         "similarity_scores": [iou(truth.boxes[true], tracks.boxes[found]) for true, found in rows],
     }
-    for side, (key, role, table) in enumerate(
-        [("gt", "truth", truth), ("tracker", "tracks", tracks)]
-    ):
+    sides = ("gt", "truth", truth), ("tracker", "tracks", tracks)
+    for side, (key, role, table) in enumerate(sides):
         if (table.ids == NO_ID).any():
             raise InputError(f"every box of the {role} needs an id, to score tracking")
         pairs, counts = np.unique(np.c_[table.frames, table.ids], axis=0, return_counts=True)
