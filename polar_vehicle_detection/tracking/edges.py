@@ -4,7 +4,7 @@ import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.geometry.camera import Intrinsics
-from polar_vehicle_detection.tracking.filters.box import HEIGHT, VALUE, WIDTH
+from polar_vehicle_detection.tracking.filters.box import SHAPE_FROM_BOX, VALUE, WIDTH, boxes_of
 
 # Detectors stop a little short of the border.
 BORDER_PX = 2.5
@@ -25,58 +25,27 @@ class Border:
     ) -> None:
         size = size or (lens.size if lens else None)
         width, height = size or ((2 * lens.cx, 2 * lens.cy) if lens else (0, 0))
-        _extend(self._reach, np.array(boxes, float, order="C"), float(width), float(height))
+        reached = (boxes * OUTWARD).max(axis=0, initial=0)
+        self._reach = np.maximum(self._reach, np.maximum(reached, (0, 0, width, height)))
         self._box[2:] = size or self._reach[2:]
 
     def clip(self, table: np.ndarray) -> np.ndarray:
         """Cut the tracks' boxes to the frame, and return which have anything left."""
-        left = np.empty(len(table), bool)
-        _clip(table, self._reach, left)
-        return left
+        shapes = table["box_mean"][:, :, VALUE]
+        reach = np.minimum(boxes_of(table) * OUTWARD, self._reach)
+        shapes[:] = (reach * OUTWARD) @ SHAPE_FROM_BOX
+        return (shapes[:, WIDTH:] > 0).all(axis=1)
 
     def cuts(self, boxes: np.ndarray) -> np.ndarray:
         """Return which of each box's four edges lie on the border."""
-        cut = np.empty(boxes.shape, bool)
-        _mark_cut(np.array(boxes, float, order="C"), self._box, cut)
-        return cut
+        margins = BORDER_PX + BORDER_SHARE * (boxes[:, 3:] - boxes[:, 1:2])
+        return np.abs(boxes - self._box) <= margins
 
 
 @exact_kernel
-def _mark_cut(boxes: np.ndarray, border: np.ndarray, cut: np.ndarray) -> None:
-    for n in range(len(boxes)):
-        margin = BORDER_PX + BORDER_SHARE * (boxes[n, 3] - boxes[n, 1])
-        for k in range(4):
-            cut[n, k] = abs(boxes[n, k] - border[k]) <= margin
-
-
-@exact_kernel
-def _extend(reach: np.ndarray, boxes: np.ndarray, width: float, height: float) -> None:
-    reach[2], reach[3] = max(reach[2], width), max(reach[3], height)
-    for n in range(len(boxes)):
-        for k in range(4):
-            reach[k] = max(reach[k], boxes[n, k] * OUTWARD[k])
-
-
-@exact_kernel
-def _clip(table: np.ndarray, reach: np.ndarray, left: np.ndarray) -> None:
-    for row in range(len(table)):
-        mean = table[row]["box_mean"]
-        for k in range(2):
-            low = max(mean[k, VALUE] - mean[WIDTH + k, VALUE] / 2, -reach[k])
-            high = min(mean[k, VALUE] + mean[WIDTH + k, VALUE] / 2, reach[2 + k])
-            mean[k, VALUE], mean[WIDTH + k, VALUE] = (low + high) / 2, high - low
-        left[row] = mean[WIDTH, VALUE] > 0 and mean[HEIGHT, VALUE] > 0
-
-
 def covered_by_nearer(boxes: np.ndarray) -> np.ndarray:
     """Return which of each box's four edges have a nearer (lower) box just outside their middle."""
-    covered = np.zeros(boxes.shape, bool)
-    _mark_covered(np.array(boxes, float, order="C"), covered)
-    return covered
-
-
-@exact_kernel
-def _mark_covered(boxes: np.ndarray, covered: np.ndarray) -> None:
+    covered = np.zeros(boxes.shape, np.bool_)
     for n in range(len(boxes)):
         x1, y1, x2, y2 = boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3]
         reach, x, y = NEAR_SHARE * (y2 - y1), (x1 + x2) / 2, (y1 + y2) / 2
@@ -89,3 +58,4 @@ def _mark_covered(boxes: np.ndarray, covered: np.ndarray) -> None:
                         and boxes[m, 1] < down[k] < boxes[m, 3]
                     ):
                         covered[n, k] = True
+    return covered

@@ -147,19 +147,9 @@ def note_frame(
 
 
 def alive(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    living = np.empty(len(table), bool)
-    _mark_alive(table, float(settings.max_unseen_s), float(settings.max_blind_s), living)
-    return living
-
-
-@exact_kernel
-def _mark_alive(
-    table: np.ndarray, max_unseen_s: float, max_blind_s: float, living: np.ndarray
-) -> None:
-    for row in range(len(table)):
-        missed_s, unseen_s = table[row]["missed_s"], table[row]["unseen_s"]
-        patience_s = max_unseen_s if table[row]["confirmed"] else TENTATIVE_UNSEEN_S
-        living[row] = missed_s <= patience_s and unseen_s - missed_s <= max_blind_s
+    missed_s = table["missed_s"]
+    patience_s = np.where(table["confirmed"], settings.max_unseen_s, TENTATIVE_UNSEEN_S)
+    return (missed_s <= patience_s) & (table["unseen_s"] - missed_s <= settings.max_blind_s)
 
 
 def convincing(track: np.void, has_vehicle_size: bool) -> bool:
@@ -171,16 +161,5 @@ def convincing(track: np.void, has_vehicle_size: bool) -> bool:
 
 
 def worth_showing(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    shown = np.empty(len(table), bool)
-    _mark_shown(table, float(settings.show_unseen_s), shown)
-    return shown
-
-
-@exact_kernel
-def _mark_shown(table: np.ndarray, show_unseen_s: float, shown: np.ndarray) -> None:
-    for row in range(len(table)):
-        track = table[row]
-        coasting_s = show_unseen_s if track["seen_s"] >= ESTABLISHED_S else 0.0
-        shown[row] = (
-            track["confirmed"] and track["missed_s"] <= coasting_s and track["evidence"] > 0
-        )
+    coasting_s = np.where(table["seen_s"] >= ESTABLISHED_S, settings.show_unseen_s, 0.0)
+    return table["confirmed"] & (table["missed_s"] <= coasting_s) & (table["evidence"] > 0)

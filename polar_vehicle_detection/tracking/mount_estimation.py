@@ -17,7 +17,7 @@ from polar_vehicle_detection.geometry.camera import Intrinsics, Mount
 from polar_vehicle_detection.geometry.range import undistorted_edges
 from polar_vehicle_detection.stamped import Track, Tracks
 from polar_vehicle_detection.tracking.edges import Border, covered_by_nearer
-from polar_vehicle_detection.tracking.filters.vehicle.first_guess import first_guess
+from polar_vehicle_detection.tracking.filters.vehicle.outline import first_guess
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import typical
 from polar_vehicle_detection.tracking.ground import SCALE_SPREAD, SLOPE_RAD
 

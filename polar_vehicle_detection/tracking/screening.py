@@ -1,12 +1,10 @@
 """Checking one frame's detections, and keeping those that the tracker can use."""
 
 import itertools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.stamped import (
     FOREGROUND_ONLY,
@@ -38,26 +36,12 @@ def usable(detections: Detections, start_score: float) -> Found:
     shapes = (len(cues), 4), (len(cues),), (len(cues), len(VEHICLE_TYPES))
     if (boxes.shape, scores.shape, types.shape) != shapes:
         raise InputError("each box needs four edges, a score, four types' chances and its cues")
-    good = np.empty(len(boxes), bool)
-    if _screen(boxes, scores, types, good) < len(good):
+    finite = np.isfinite(np.column_stack([boxes, scores, types])).all(axis=1)
+    good, scores = finite & (boxes[:, 2:] > boxes[:, :2]).all(axis=1), scores.clip(0, 1)
+    if not good.all():
         boxes, scores, types = boxes[good], scores[good], types[good]
         cues = tuple(itertools.compress(cues, good))
     foreground_only = np.array([FOREGROUND_ONLY in names for names in cues], bool)
     simulation_only = np.array([SIMULATION_ONLY in names for names in cues], bool)
     strong = (scores >= start_score) & ~foreground_only
     return Found(boxes, scores, types, foreground_only, strong, simulation_only)
-
-
-@exact_kernel
-def _screen(boxes: np.ndarray, scores: np.ndarray, types: np.ndarray, good: np.ndarray) -> int:
-    """Mark and count the finite boxes that have an area, and bring their scores within 0 to 1."""
-    count = 0
-    for n in range(len(boxes)):
-        width, height = boxes[n, 2] - boxes[n, 0], boxes[n, 3] - boxes[n, 1]
-        total = width + height + scores[n]
-        for k in range(types.shape[1]):
-            total += types[n, k]
-        good[n] = width > 0 and height > 0 and math.isfinite(total)
-        scores[n] = min(max(scores[n], 0.0), 1.0)
-        count += good[n]
-    return count

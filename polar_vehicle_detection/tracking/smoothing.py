@@ -78,21 +78,26 @@ def _smooth_places(
         # The scale that the whole track shares is as sure as it ever was.
         sigma_m = np.sqrt(shares.min() * shares[nearest]) * np.hypot(*(position_m - camera_m)[:2])
         shrink = (sigma_m / (shares[nearest] * ranges_m[nearest])) ** 2
-        on_earth = None
+        covariance, geographic = source.covariance * shrink, None
         if frame.geo_reference is not None and frame.pose is not None:
             on_earth = frame.geo_reference.locate(position_m[None], frame.pose)
-        smoothed.append(
-            replace(
-                track,
-                position_m=position_m,
-                velocity_mps=velocity_mps,
-                covariance=source.covariance * shrink,
-                size_m=size_m,
-                heading_rad=source.heading_rad,
-                range_sigma_m=float(sigma_m),
-                geographic=None if on_earth is None else tuple(on_earth[0].tolist()),
-            )
+            geographic = None if on_earth is None else tuple(on_earth[0].tolist())
+        flat: tuple = (
+            track.id,
+            track.box,
+            track.score,
+            track.type_probabilities,
+            track.seconds_unseen,
         )
+        solid: tuple = (
+            position_m,
+            velocity_mps,
+            covariance,
+            size_m,
+            source.heading_rad,
+            float(sigma_m),
+        )
+        smoothed.append(Track(*flat, *solid, geographic))
     return smoothed
 
 

@@ -1,14 +1,13 @@
 """What the camera and platform were doing at one step of the tracker."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """The passage from the last update to now."""
 
     interval_s: float
@@ -17,8 +16,7 @@ class Step:
     over_ground: bool  # the platform's motion is known
 
 
-@dataclass(frozen=True)
-class Sightings:
+class Sightings(NamedTuple):
     """The boxes that were given to tracks in one frame."""
 
     rows: np.ndarray  # (N,) the tracks' rows in the table
@@ -28,8 +26,7 @@ class Sightings:
     covered: np.ndarray  # (N, 4) the edge lies behind a nearer vehicle
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(NamedTuple):
     """A filter's estimates in the base frame, with a row for each track."""
 
     state: np.ndarray  # (N, 6) position and velocity

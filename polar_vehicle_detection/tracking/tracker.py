@@ -6,6 +6,7 @@ the lens is known, each track's boxes also feed a 3D filter. Tracks are the rows
 
 import copy
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from functools import cache
 
 import cv2
@@ -23,16 +24,13 @@ from polar_vehicle_detection.stamped import (
 )
 from polar_vehicle_detection.tracking import association, edges, ground, life
 from polar_vehicle_detection.tracking.filters import box as box_filter
-from polar_vehicle_detection.tracking.filters.paper import PaperFilter
+from polar_vehicle_detection.tracking.filters.paper import BoxFlow, PaperFilter
 from polar_vehicle_detection.tracking.filters.vehicle.filter import VehicleFilter
-from polar_vehicle_detection.tracking.flow_tracklets import BoxFlow
-from polar_vehicle_detection.tracking.result import TrackerResult, as_tracks, solid_fields
+from polar_vehicle_detection.tracking.result import TrackerResult
 from polar_vehicle_detection.tracking.screening import Found, usable
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.step import Sightings, Step
 from polar_vehicle_detection.tracking.table import TRACK, with_new_tracks
-
-__all__ = ["Tracker", "TrackerSettings"]
 
 # A longer wait for a frame is a stall, in which nothing could have been seen.
 STALL_FRAMES = 3.0
@@ -233,13 +231,28 @@ class Tracker:
         )
 
     def _tracks(self, table: np.ndarray, camera: Camera, pose: np.ndarray | None) -> list[Track]:
-        located = table["located"].tolist()
-        if not any(located):
-            return as_tracks(table)
-        rows = table if all(located) else table[located]
-        places = self._space.places(rows, camera, self._boxes.noise)
-        on_earth = None if pose is None else self._geo.locate(places.state[:, :3], pose)
-        return as_tracks(table, solid_fields(places, camera, on_earth))
+        flat = zip(
+            table["id"].tolist(),
+            box_filter.boxes_of(table),
+            table["score"].tolist(),
+            table["types"].copy(),
+            table["unseen_s"].tolist(),
+            strict=True,
+        )
+        located = table["located"]
+        solid: Iterator[tuple] = iter(())
+        if located.any():
+            state, covariance, size_m, heading_rad = self._space.places(
+                table.compress(located), camera, self._boxes.noise
+            )
+            away = state[:, :2] - camera.base_from_optical[:2, 3]
+            variance = np.einsum("ni,nij,nj->n", away, covariance[:, :2, :2], away)
+            sigma_m = np.sqrt(variance / (away**2).sum(axis=1).clip(1e-12)).tolist()
+            on_earth = None if pose is None else self._geo.locate(state[:, :3], pose)
+            fixes = [None] * len(state) if on_earth is None else map(tuple, on_earth.tolist())
+            motion = state[:, :3], state[:, 3:], covariance
+            solid = zip(*motion, size_m, heading_rad.tolist(), sigma_m, fixes, strict=True)
+        return [Track(*row, *(next(solid) if located[n] else ())) for n, row in enumerate(flat)]
 
 
 def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:

@@ -17,7 +17,7 @@ from polar_vehicle_detection.polarimetry.stage import StokesSettings
 from polar_vehicle_detection.recognition.stage import RecognitionSettings
 from polar_vehicle_detection.resources import CONFIG
 from polar_vehicle_detection.settings import ANY_CASE, Settings
-from polar_vehicle_detection.tracking.tracker import TrackerSettings
+from polar_vehicle_detection.tracking.settings import TrackerSettings
 
 PUBLISHED_METHODS = ("thesis", "paper")
 

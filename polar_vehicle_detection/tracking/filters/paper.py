@@ -1,4 +1,4 @@
-"""The paper's 3D filter: constant velocity, measured by range from height (section 2.4)."""
+"""The paper's tracker (section 2.4): 2D tracklets, and a 3D filter on range from height."""
 
 from importlib import import_module
 from types import ModuleType
@@ -6,11 +6,13 @@ from types import ModuleType
 import numpy as np
 
 from polar_vehicle_detection.geometry.camera import Camera
+from polar_vehicle_detection.geometry.flow import EightBit, track_points
 from polar_vehicle_detection.geometry.range import (
     PAPER_HEIGHTS_M,
     centres_from_height,
     undistorted_edges,
 )
+from polar_vehicle_detection.stamped import Frame
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES_M
 from polar_vehicle_detection.tracking.step import Places, Sightings, Step
 
@@ -21,6 +23,9 @@ FIRST_SPEED_MPS = 15.0
 RANGE_NOISE = 0.04  # as a share of range: a pixel in a box 25 high
 BEARING_NOISE_RAD = 0.005
 HEIGHT_SPREAD = 0.1  # of the heights within a type, as a share
+_STEPS = np.linspace(-0.3, 0.3, 4)
+GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
+MIN_POINTS = 3
 
 
 def filterpy() -> ModuleType:
@@ -83,3 +88,24 @@ class PaperFilter:
         kinds = table["types"].argmax(axis=1)
         size_m = np.column_stack([SIZES_M[kinds, :2], PAPER_HEIGHTS_M[kinds]])
         return Places(state, covariance, size_m, np.arctan2(state[:, 4], state[:, 3]))
+
+
+class BoxFlow:
+    """Follows boxes from frame to frame by sparse optical flow."""
+
+    def __init__(self) -> None:
+        self._eight_bit = EightBit()
+        self._last: np.ndarray | None = None
+
+    def follow(self, frame: Frame, shapes: np.ndarray) -> np.ndarray:
+        """Return where the last frame's boxes (centre, size) are centred now; NaN where lost."""
+        before, self._last = self._last, self._eight_bit.convert(frame)
+        centres = np.full((len(shapes), 2), np.nan)
+        if before is None or not len(shapes):
+            return centres
+        points = shapes[:, None, :2] + GRID * shapes[:, None, 2:]
+        moved, found = track_points(before, self._last, points)
+        shifts, found = moved.reshape(points.shape) - points, found.reshape(len(shapes), -1)
+        for row in np.flatnonzero(found.sum(axis=1) >= MIN_POINTS):
+            centres[row] = shapes[row, :2] + np.median(shifts[row, found[row]], axis=0)
+        return centres

@@ -15,8 +15,7 @@ from polar_vehicle_detection.geometry.range import undistorted_edges
 from polar_vehicle_detection.tracking import ground
 from polar_vehicle_detection.tracking.edges import OUTWARD
 from polar_vehicle_detection.tracking.filters.vehicle import motion as vehicle_motion
-from polar_vehicle_detection.tracking.filters.vehicle.first_guess import first_guess
-from polar_vehicle_detection.tracking.filters.vehicle.outline import outline
+from polar_vehicle_detection.tracking.filters.vehicle.outline import first_guess, outline
 from polar_vehicle_detection.tracking.filters.vehicle.sizes import (
     BROAD_COVARIANCE,
     BROAD_SIZE,
@@ -86,8 +85,7 @@ class VehicleFilter:
         focal = np.array([lens.fx, lens.fy], float)
         # Frames that come close together share their mistakes.
         repeats = max(INDEPENDENT_S / max(step.interval_s, 1e-3), 1.0)
-        variance, needs = np.empty(edges.shape), np.empty(len(edges), np.intp)
-        _prepare(table, seen.rows, edges, seen.sigma_px, focal, repeats, variance, needs)
+        variance, needs = _prepare(table, seen, edges, focal, repeats)
         for index in (needs >= START).nonzero()[0].tolist():
             track = table[seen.rows[index]]
             if needs[index] == START:
@@ -97,12 +95,11 @@ class VehicleFilter:
             elif step.over_ground:
                 self._turn_to_course(track, edges[index], rotation)
         usable = needs != SKIP
-        sightings = (seen.rows, edges, variance, seen.cut, seen.covered, usable)
-        _correct(table, *sightings, rotation, self._shake, step.over_ground)
+        _correct(table, seen, edges, variance, usable, rotation, self._shake, step.over_ground)
         self._ground.update(table, seen.rows[usable & ~(seen.cut[:, 1] | seen.cut[:, 3])], step)
 
     def places(self, table: np.ndarray, camera: Camera, box_noise: float) -> Places:
-        return places(table, camera.base_from_optical[:3, 3], box_noise)
+        return places(table, camera.base_from_optical[:3, 3].copy(), box_noise)
 
     def _turn_to_course(self, track: np.void, edges: np.ndarray, rotation: np.ndarray) -> None:
         """Start again where a vehicle seems to move sideways.
@@ -137,21 +134,15 @@ class VehicleFilter:
 
 @exact_kernel
 def _prepare(
-    table: np.ndarray,
-    rows: np.ndarray,
-    edges: np.ndarray,
-    sigma_px: np.ndarray,
-    focal: np.ndarray,
-    repeats: float,
-    variance: np.ndarray,
-    needs: np.ndarray,
-) -> None:
-    """Fill in each edge's variance, and what each track needs."""
+    table: np.ndarray, seen: Sightings, edges: np.ndarray, focal: np.ndarray, repeats: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each edge's variance, and what each track needs."""
+    rows, variance, needs = seen.rows, np.zeros(edges.shape), np.zeros(len(edges))
     for n in range(len(rows)):
         track, extent = table[rows[n]], (edges[n, 2] - edges[n, 0], edges[n, 3] - edges[n, 1])
         old = track["located"] and track["residual"] <= LOST_SIGMAS
         for k in range(4):
-            plain = (sigma_px[n, k] / focal[k % 2]) ** 2 + (OUTLINE_NOISE * extent[k % 2]) ** 2
+            plain = (seen.sigma_px[n, k] / focal[k % 2]) ** 2 + (OUTLINE_NOISE * extent[k % 2]) ** 2
             variance[n, k] = plain * repeats if old else plain
         needs[n] = NOTHING if old else START
         if old and modes_in_use(track) == 1:
@@ -162,16 +153,15 @@ def _prepare(
         # Far outside its calibrated field, a lens's model folds boxes over.
         if not (extent[0] > 1e-5 and extent[1] > 1e-5):
             needs[n] = SKIP
+    return variance, needs
 
 
 @exact_kernel
 def _correct(
     table: np.ndarray,
-    rows: np.ndarray,
+    seen: Sightings,
     edges: np.ndarray,
     variance: np.ndarray,
-    cut: np.ndarray,
-    covered: np.ndarray,
     usable: np.ndarray,
     rotation: np.ndarray,
     shake: float,
@@ -181,8 +171,8 @@ def _correct(
     vehicle, expected, jacobian = np.zeros(6), np.zeros(4), np.zeros((4, 6))
     observation, innovation, fits = np.zeros((5, STATES)), np.zeros(5), np.zeros(2)
     observation[4, HEADING] = 1
-    for n in range(len(rows)):
-        track = table[rows[n]]
+    for n in range(len(edges)):
+        track, cut = table[seen.rows[n]], seen.cut[n]
         if usable[n] and over_ground and modes_in_use(track) == 1:
             vehicle_motion.notice_stop(track)
         modes = modes_in_use(track) * usable[n]
@@ -200,11 +190,11 @@ def _correct(
                     own = variance[n, i] if i == j else 0.0
                     noise[i, j] = predicted[i, j] = own + shake * (i % 2) * (j % 2)
             kalman.add_transformed(predicted, observation, covariance)
-            residual = _weaken_outliers(noise, innovation, predicted, cut[n], covered[n])
+            residual = _weaken_outliers(noise, innovation, predicted, cut, seen.covered[n])
             if mode == MOVING:
                 track["residual"] += 0.3 * (residual - track["residual"])
             if modes == 2:
-                fits[mode] = _log_likelihood(innovation, predicted, cut[n])
+                fits[mode] = _log_likelihood(innovation, predicted, cut)
             innovation[4], noise[4, 4] = vehicle_motion.course(mean, covariance, over_ground)
             kalman.update(mean, covariance, innovation, noise, observation)
         if modes == 2:

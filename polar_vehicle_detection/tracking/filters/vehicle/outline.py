@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import roof_share
 
 # Heights of the four outlines: the wheels', the body's two, and the roof's.
 LEVELS = (0.0, 0.15, 0.6, 1.0)
@@ -18,6 +19,10 @@ WHEELS = 0.8  # their share of the length
 # A vehicle that is passing the camera has corners behind it.
 MIN_DEPTH = 0.1
 HEADINGS = 36
+ASPECT_SPREAD = 0.12
+# Most vehicles lie along the road that a moving platform is on; a mast may face any way.
+ALONG_ROAD_RAD = 0.15
+ALONG_ROAD_ODDS = {False: 30.0, True: 1.0}
 
 
 @exact_part
@@ -80,3 +85,22 @@ def fit_headings(
             depth = max(depth * min(max(ratio, 0.5), 2.0) ** 0.7, 0.6 * length)
         residuals[row] = math.log((fitted[2] - fitted[0]) / (box[2] - box[0]))
     return vehicles, residuals
+
+
+def first_guess(
+    box: np.ndarray,
+    size: np.ndarray,
+    rotation: np.ndarray,
+    static_platform: bool,
+    cut: bool = False,
+    heading_rad: float | None = None,
+) -> np.ndarray:
+    """Return the vehicle of this size that best fills the box."""
+    vehicles, residuals = fit_headings(box, size[1], size[2], float(roof_share(size[0])), rotation)
+    if heading_rad is not None:
+        return vehicles[np.argmin(np.abs(np.sin(vehicles[:, 5] - heading_rad)))]
+    if cut:
+        residuals = np.minimum(residuals, 0)
+    along = np.exp(-0.5 * (vehicles[:, 5] / ALONG_ROAD_RAD) ** 2)
+    prior = np.log1p(ALONG_ROAD_ODDS[static_platform] * along)
+    return vehicles[np.argmax(prior - 2.5 * np.log1p((residuals / ASPECT_SPREAD) ** 2 / 4))]

@@ -41,13 +41,6 @@ KINDS = len(SHARES_OF_TRAFFIC)
 NEVER = -50.0  # the odds of being parked, where that filter is not running
 
 
-def places(table: np.ndarray, camera_m: np.ndarray, box_noise: float) -> Places:
-    count = len(table)
-    found = np.zeros((count, 6)), np.zeros((count, 6, 6)), np.zeros((count, 3)), np.zeros(count)
-    _fill_places(table, camera_m.copy(), LASTING_PER_JITTER * (box_noise - NOISE_LIMITS[0]), *found)
-    return Places(*found)
-
-
 @exact_part
 def modes_in_use(track: np.void) -> int:
     return 2 if track["parked_log_odds"] > NEVER else 1
@@ -120,23 +113,14 @@ def _over_types(
 
 
 @exact_kernel
-def _fill_places(
-    table: np.ndarray,
-    camera_m: np.ndarray,
-    lasting_share: float,
-    states: np.ndarray,
-    state_covariances: np.ndarray,
-    sizes_m: np.ndarray,
-    headings_rad: np.ndarray,
-) -> None:
+def places(table: np.ndarray, camera_m: np.ndarray, box_noise: float) -> Places:
     """Mix each track over its types and whether it is parked, and convert that to metres."""
-    for row in range(len(table)):
-        track, state, state_covariance, modes = (
-            table[row],
-            states[row],
-            state_covariances[row],
-            modes_in_use(table[row]),
-        )
+    count, lasting_share = len(table), LASTING_PER_JITTER * (box_noise - NOISE_LIMITS[0])
+    states, state_covariances = np.zeros((count, 6)), np.zeros((count, 6, 6))
+    sizes_m, headings_rad = np.zeros((count, 3)), np.zeros(count)
+    for row in range(count):
+        track, state, state_covariance = table[row], states[row], state_covariances[row]
+        modes = modes_in_use(track)
         means, covariances = np.zeros((modes, STATES)), np.zeros((modes, STATES, STATES))
         log_weights, jacobian = np.zeros(modes), np.zeros((6, STATES))
         for mode in range(modes):
@@ -168,3 +152,4 @@ def _fill_places(
         cos, sin = math.cos(mean[HEADING]), math.sin(mean[HEADING])
         sign = -1 if cos * state[3] + sin * state[4] < -1.0 else 1
         headings_rad[row] = math.atan2(sign * sin, sign * cos)
+    return Places(states, state_covariances, sizes_m, headings_rad)
