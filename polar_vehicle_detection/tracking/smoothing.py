@@ -97,7 +97,7 @@ def _smooth_places(
             source.heading_rad,
             float(sigma_m),
         )
-        smoothed.append(Track(*flat, *solid, geographic))
+        smoothed.append(replace(Track(*flat, *solid), geographic=geographic))
     return smoothed
 
 
