@@ -62,21 +62,6 @@ def read_only(array: np.ndarray, dtype: Any = None) -> np.ndarray:
 
 @kernel
 def quantile(values: np.ndarray, share: float) -> float:
-    """Return the element at this share of the sorted values, by Hoare's selection."""
-    work = values.copy()
-    rank, low, high = int(share * (work.size - 1) + 0.5), 0, work.size - 1
-    while low < high:
-        pivot, left, right = work[rank], low, high
-        while left <= right:
-            while work[left] < pivot:
-                left += 1
-            while work[right] > pivot:
-                right -= 1
-            if left <= right:
-                work[left], work[right] = work[right], work[left]
-                left, right = left + 1, right - 1
-        if right < rank:
-            low = left
-        if rank < left:
-            high = right
-    return work[rank]
+    """Return the element at this share of the sorted values."""
+    rank = int(share * (values.size - 1) + 0.5)
+    return np.partition(values, rank)[rank]

@@ -51,8 +51,3 @@ def compress(plane: np.ndarray) -> np.ndarray:
     # np.copysign is not vectorised.
     size.view(np.uint32)[:] |= plane.view(np.uint32) & np.uint32(1 << 31)
     return size
-
-
-def trust_of(contrast: float, trust_range: tuple[float, float]) -> float:
-    """Rise from 0 to 1 over `trust_range`."""
-    return float(np.interp(contrast, trust_range, (0, 1)))

@@ -14,7 +14,6 @@ from polar_vehicle_detection.hypotheses.planes import (
     median_of,
     stripeless_blocks,
     to_working_size,
-    trust_of,
 )
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings, threshold
@@ -73,11 +72,6 @@ def significance(stokes: StokesFrame) -> np.ndarray:
     return planes
 
 
-def polar_contrast(planes: np.ndarray) -> float:
-    """Return the strongest patch of polarisation, in units of noise."""
-    return float(np.hypot(*map(stripeless_blocks, planes)).max())
-
-
 class PolarCue:
     traits = CueTraits(
         simulated=True,
@@ -90,11 +84,13 @@ class PolarCue:
         self.settings, self._model = settings, CueModel(CUE)
 
     def process(self, stokes: StokesFrame, camera: Camera) -> Hypothesis:
-        size = (stokes.q.shape[1], stokes.q.shape[0])
-        planes = significance(stokes)
+        size, planes = stokes.size, significance(stokes)
         published = self.settings.method != "multiscale"
         # The published thresholds know nothing of noise, and judge any frame that is not flat.
-        trust = float(planes.any()) if published else trust_of(polar_contrast(planes), TRUST_RANGE)
+        trust = float(planes.any())
+        if not published:
+            strongest_patch = np.hypot(*map(stripeless_blocks, planes)).max()
+            trust = float(np.interp(strongest_patch, TRUST_RANGE, (0, 1)))
         if not trust:
             return Hypothesis.blind(stokes.stamp_ns, CUE, size, "no polarimetric contrast")
         if published:

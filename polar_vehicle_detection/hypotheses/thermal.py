@@ -13,7 +13,6 @@ from polar_vehicle_detection.hypotheses.planes import (
     median_of,
     stripeless_blocks,
     to_working_size,
-    trust_of,
 )
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings, threshold
@@ -74,10 +73,9 @@ class ThermalCue:
         self.settings, self._model = settings, CueModel(CUE)
 
     def process(self, frame: Frame, camera: Camera) -> Hypothesis:
-        size = (frame.pixels.shape[1], frame.pixels.shape[0])
-        picture = to_working_size(frame.pixels)
+        size, picture = frame.size, to_working_size(frame.pixels)
         picture -= picture[0, 0]  # so that rounding gives a flat frame no contrast
-        trust = trust_of(contrast_to_noise(picture), TRUST_RANGE)
+        trust = float(np.interp(contrast_to_noise(picture), TRUST_RANGE, (0, 1)))
         if not trust:
             return Hypothesis.blind(frame.stamp_ns, CUE, size, "no thermal contrast")
         if self.settings.method == "multiscale":

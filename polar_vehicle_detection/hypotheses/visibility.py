@@ -96,14 +96,3 @@ def is_repeat(pixels: np.ndarray, last: np.ndarray | None) -> bool:
         return False
     middle = len(pixels) // 2  # one row settles nearly every frame
     return np.array_equal(pixels[middle], last[middle]) and np.array_equal(pixels, last)
-
-
-class RepeatWatch:
-    """Keeps a copy of the last frame, as the caller may reuse its buffer."""
-
-    def __init__(self) -> None:
-        self._last: np.ndarray | None = None
-
-    def repeats(self, pixels: np.ndarray) -> bool:
-        last, self._last = self._last, pixels.copy()
-        return is_repeat(pixels, last)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.polarimetry import pictures
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import checked_layout
 from polar_vehicle_detection.polarimetry.stage import Format, StokesSettings, StokesStage
@@ -22,8 +23,6 @@ class StokesImages(StokesFrame):
 
     @cached_property
     def _pictures(self) -> tuple[np.ndarray, np.ndarray]:
-        from polar_vehicle_detection.polarimetry import pictures
-
         return pictures.dolp_and_aolp(self)
 
     @property

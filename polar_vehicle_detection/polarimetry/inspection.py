@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from scipy import fft, ndimage
 
+from polar_vehicle_detection.compiled.vector.stokes.cells import PATTERNS
 from polar_vehicle_detection.polarimetry.layout import analyser_response
 
 MIN_SIDE_PX, MAX_SIDE_PX = 128, 512
@@ -21,8 +22,7 @@ MIN_CARRIER_RATIO = 3.0
 MIN_ROAD_SPREADS = 2.0
 LOW_PASS = np.array([1, 4, 6, 4, 1], np.float32) / 16
 HIGH_PASS = LOW_PASS * np.array([1, -1, 1, -1, 1], np.float32)
-# The cell's patterns that alternate by column, by row, and by both.
-CARRIERS = np.array([[1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]])
+CARRIERS = PATTERNS[1:]
 
 
 def is_compressed(mosaic: np.ndarray) -> bool:

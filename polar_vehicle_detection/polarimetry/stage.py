@@ -6,6 +6,7 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.heap import keep_freed_memory
+from polar_vehicle_detection.polarimetry import channels, pictures, reconstruction
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG, checked_layout
 from polar_vehicle_detection.polarimetry.settings import Format, StokesSettings
@@ -35,14 +36,10 @@ class StokesStage:
         format: Format = "mosaic",
         warm_up: bool = True,
     ) -> None:
-        # Imported here, so that reading a rig file does not wait for Numba.
-        from polar_vehicle_detection.polarimetry import channels, pictures, reconstruction
-
         keep_freed_memory()
         self.settings, self.calibration, self.format = settings, calibration, format
         self.layout = _layout(layout, calibration, format)
         self._from_mosaic = reconstruction.MosaicReconstruction(settings, self.layout, calibration)
-        self._from_channels = channels.from_channels
         if warm_up:
             # This picture reaches every kernel, so no frame waits for Numba.
             shape = (8, 8) if calibration is None else calibration.gain.shape
@@ -56,7 +53,7 @@ class StokesStage:
             return self._from_mosaic(frame.stamp_ns, pixels)
         if self.format == "angles":
             pixels = pixels[..., np.argsort(self.layout)]
-        return self._from_channels(frame.stamp_ns, pixels, self.settings)
+        return channels.from_channels(frame.stamp_ns, pixels, self.settings)
 
     def _check(self, pixels: np.ndarray) -> None:
         if pixels.dtype.kind not in "uif":

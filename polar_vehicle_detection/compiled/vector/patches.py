@@ -7,17 +7,8 @@ than 8 bits, and says how uncertain each match is in each direction.
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import F, exact_kernel, inlined, kernel
-from polar_vehicle_detection.compiled.vector.lanes import (
-    LANES,
-    Lanes,
-    Pointer,
-    address,
-    first_halves,
-    lane_sum,
-    load,
-    store,
-)
+from ..jit import F, exact_kernel, inlined, kernel
+from .lanes import LANES, Lanes, Pointer, address, first_halves, lane_sum, load, store
 
 SIDE = 8  # two rows of a patch fill the lanes
 WIDE = SIDE + 2
@@ -78,7 +69,7 @@ def _two_rows(values: Pointer, start: int, stride: int) -> Lanes:
 
 
 @inlined
-def _template(wide: Pointer, patch: Pointer, gx: Pointer, gy: Pointer) -> tuple[float, ...]:
+def _template(wide: Pointer, patch: Pointer, gx: Pointer, gy: Pointer) -> tuple:
     """Fill the flat patch and its gradients, less their means; return sums of their products."""
     zero = 0 * load(wide, 0)
     mean = mean_x = mean_y = xx = xy = yy = energy = own_x = own_y = zero
@@ -100,14 +91,8 @@ def _template(wide: Pointer, patch: Pointer, gx: Pointer, gy: Pointer) -> tuple[
         store(gy, k, y)
         xx, xy, yy, energy = xx + x * x, xy + x * y, yy + y * y, energy + value * value
         own_x, own_y = own_x + x * value, own_y + y * value
-    return (
-        lane_sum(xx),
-        lane_sum(xy),
-        lane_sum(yy),
-        lane_sum(energy),
-        lane_sum(own_x),
-        lane_sum(own_y),
-    )
+    hessian = lane_sum(xx), lane_sum(xy), lane_sum(yy)
+    return hessian, lane_sum(energy), lane_sum(own_x), lane_sum(own_y)
 
 
 @inlined
@@ -157,7 +142,7 @@ def match_patches(
             if growths[n] <= 0 or not _inside(first, x, y, (HALF + 1) / growths[n]):
                 continue
             _cut(first, x, y, 1 / growths[n], rows, wide)
-            xx, xy, yy, energy, own_x, own_y = _template(wide, patch, gx, gy)
+            (xx, xy, yy), energy, own_x, own_y = _template(wide, patch, gx, gy)
             if xx + yy < 1e-3 or energy < 1e-3:
                 continue
             # Damping keeps a patch on a straight edge from sliding along it.

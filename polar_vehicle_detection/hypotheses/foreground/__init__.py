@@ -1,19 +1,22 @@
 """The foreground cue: what differs from a fixed camera's background."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
+from polar_vehicle_detection.hypotheses.foreground.scene import (
+    CHANGED,
+    LEARNING,
+    Background,
+    Foreground,
+)
 from polar_vehicle_detection.hypotheses.regions import MAX_REGIONS
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis
-
-if TYPE_CHECKING:
-    from polar_vehicle_detection.hypotheses.foreground.scene import Background, Foreground
 
 CUE = "foreground"
 THUMBNAIL_PIXELS = 80_000  # 640x512 is halved
@@ -46,8 +49,6 @@ class ForegroundSettings(Settings):
 @cache
 def _warm_up() -> None:
     """Have Numba compile every kernel now, so that no frame waits for it."""
-    from polar_vehicle_detection.hypotheses.foreground.scene import Background
-
     scene = visibility.practice_picture()
     background = Background(scene.copy(), True, 5.0, 30.0)
     for n in range(8):
@@ -67,46 +68,42 @@ class ForegroundCue:
 
     def __init__(self, settings: ForegroundSettings) -> None:
         self._settings = settings
-        self._repeats = visibility.RepeatWatch()
+        self._last: np.ndarray | None = None
         self._first_span = 0.0
         self._background: Background | None = None
         self._stamp_ns = self._matched_ns = 0
         _warm_up()
 
     def process(self, frame: Frame) -> Hypothesis:
-        image_size = frame.pixels.shape[1], frame.pixels.shape[0]
         size = visibility.shrunken_size(frame.pixels, THUMBNAIL_PIXELS)
-        repeated = self._repeats.repeats(frame.pixels)
+        last, self._last = self._last, frame.pixels.copy()
         thumbnail = visibility.thumbnail_of(frame.pixels, size)
-        if isinstance(thumbnail, str) or repeated:
+        if isinstance(thumbnail, str) or visibility.is_repeat(frame.pixels, last):
             reason = thumbnail if isinstance(thumbnail, str) else visibility.FROZEN
-            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
+            return Hypothesis.blind(frame.stamp_ns, CUE, frame.size, reason)
         pixels = thumbnail.pixels
         if self._settings.method == "paper":
             self._first_span = self._first_span or thumbnail.span * thumbnail.noise
             pixels = visibility.shrink(frame.pixels, size) * (PAPER_SPAN_SIGMAS / self._first_span)
         found = self._compare(frame.stamp_ns, pixels)
         if isinstance(found, str):
-            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, found)
+            return Hypothesis.blind(frame.stamp_ns, CUE, frame.size, found)
         trust = min(thumbnail.span / FULL_TRUST_SPAN_SIGMAS, 1) * (1 - thumbnail.clipped)
         best = np.argsort(-found.scores, kind="stable")[:MAX_REGIONS]
-        boxes, scores = found.boxes[best] * (image_size[0] // size[0]), found.scores[best]
-        return Hypothesis(frame.stamp_ns, CUE, image_size, found.confidence, boxes, scores, trust)
+        boxes, scores = found.boxes[best] * (frame.size[0] // size[0]), found.scores[best]
+        return Hypothesis(frame.stamp_ns, CUE, frame.size, found.confidence, boxes, scores, trust)
 
-    def _compare(self, stamp_ns: int, pixels: np.ndarray) -> "Foreground | str":
-        # Numba is slow to import, and reading the settings does not need it.
-        from polar_vehicle_detection.hypotheses.foreground import scene
-
+    def _compare(self, stamp_ns: int, pixels: np.ndarray) -> Foreground | str:
         interval_s, self._stamp_ns = (stamp_ns - self._stamp_ns) / NS_PER_S, stamp_ns
         if self._background is not None:
             result = self._background.step(pixels, interval_s)
-            if result is not scene.CHANGED:
+            if result is not CHANGED:
                 self._matched_ns = stamp_ns
             if stamp_ns - self._matched_ns < RELEARN_AFTER_S * NS_PER_S:
                 return result
         settings = self._settings
-        self._background = scene.Background(
+        self._background = Background(
             pixels, settings.method == "refined", settings.threshold_sigmas, settings.hold_s
         )
         self._matched_ns = stamp_ns
-        return scene.LEARNING
+        return LEARNING

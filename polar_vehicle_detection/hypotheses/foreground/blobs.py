@@ -25,13 +25,9 @@ class BlobFilter:
     def predict(self, interval_s: float, shape: tuple[int, ...]) -> np.ndarray:
         """Move the boxes on, and return a mask of them."""
         mask = np.zeros(shape, np.uint8)
-        transition, response = (
-            np.array([[1, interval_s], [0, 1.0]]),
-            [interval_s**2 / 2, interval_s],
-        )
-        _predict(
-            self._states, transition, ACCELERATION_PX2_PER_S4 * np.outer(response, response), mask
-        )
+        response = [interval_s**2 / 2, interval_s]
+        noise = ACCELERATION_PX2_PER_S4 * np.outer(response, response)
+        _predict(self._states, np.array([[1, interval_s], [0, 1.0]]), noise, mask)
         return mask
 
     def update(self, boxes: np.ndarray) -> None:

@@ -25,12 +25,8 @@ class Mixture:
 
     def __init__(self, levels: np.ndarray) -> None:
         self.modes = np.zeros((3 * MODES, levels.size), F)
+        self.mean = self.modes[MEAN]  # of the heaviest mode
         self.reset(np.arange(levels.size), levels)
-
-    @property
-    def mean(self) -> np.ndarray:
-        """The mean of each pixel's heaviest mode."""
-        return self.modes[MEAN]
 
     def reset(self, where: np.ndarray, levels: np.ndarray, noise: float = 1.0) -> None:
         self.modes[WEIGHT::3, where] = np.eye(MODES, 1)
@@ -38,8 +34,7 @@ class Mixture:
         self.modes[VARIANCE::3, where] = NEW_VARIANCE * noise**2
 
     def learn(self, levels: np.ndarray, rates: np.ndarray, noise: float) -> None:
-        w0, m0, v0, w1, m1, v1, w2, m2, v2 = self.modes
-        _mixture_learn(w0, m0, v0, w1, m1, v1, w2, m2, v2, levels, rates, noise)
+        _mixture_learn(tuple(self.modes), levels, rates, noise)
 
 
 @inlined
@@ -62,20 +57,8 @@ def _ordered(first: tuple, second: tuple) -> tuple:
 
 
 @kernel
-def _mixture_learn(
-    w0: np.ndarray,
-    m0: np.ndarray,
-    v0: np.ndarray,
-    w1: np.ndarray,
-    m1: np.ndarray,
-    v1: np.ndarray,
-    w2: np.ndarray,
-    m2: np.ndarray,
-    v2: np.ndarray,
-    levels: np.ndarray,
-    rates: np.ndarray,
-    noise: float,
-) -> None:
+def _mixture_learn(rows: tuple, levels: np.ndarray, rates: np.ndarray, noise: float) -> None:
+    w0, m0, v0, w1, m1, v1, w2, m2, v2 = rows
     floor = F(noise**2)
     # Separate rows and no branches let the compiler take many pixels at a time.
     for n in range(len(levels)):

@@ -4,8 +4,9 @@ import math
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from polar_vehicle_detection.compiled.jit import exact_kernel, kernel, part, quantile
+from polar_vehicle_detection.compiled.jit import kernel, part, quantile
 from polar_vehicle_detection.compiled.vector import patches
 
 LANDMARK_CELLS = 7  # along the picture's longer side
@@ -31,7 +32,8 @@ class Landmarks:
         self._corners = patches.best_corners(strength, wanted, cell, MIN_LANDMARK_STRENGTH)
         self._pyramid = patches.pyramid(background)
         # The variance that jitter gives each pixel.
-        self.jitter = ((JITTER_PX * edge_strength(background)) ** 2).ravel()
+        gradient = (cv2.Sobel(background, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+        self.jitter = ((JITTER_PX * cv2.magnitude(*gradient)) ** 2).ravel()
 
     def shift_px(self, pixels: np.ndarray) -> np.ndarray | None:
         """Return how far the picture has swayed, or None if the landmarks are lost."""
@@ -48,26 +50,13 @@ class Landmarks:
         return None
 
 
-@exact_kernel
 def _common_shift(matches: np.ndarray, corners: np.ndarray) -> tuple[np.ndarray, int]:
     """Return the mean of the largest set of like shifts, and the size of that set."""
-    shifts, best, most = matches[:, : patches.MISMATCH] - corners, np.zeros(2), 0
-    for n in range(len(shifts)):
-        x, y, count = 0.0, 0.0, 0
-        for m in range(len(shifts)):
-            apart = abs(shifts[m, 0] - shifts[n, 0]) + abs(shifts[m, 1] - shifts[n, 1])
-            if matches[m, patches.MISMATCH] < 0.3 and apart < 0.7:
-                x, y, count = x + shifts[m, 0], y + shifts[m, 1], count + 1
-        if count > most:
-            best[0], best[1], most = x / count, y / count, count
-    return best * (np.hypot(best[0], best[1]) > MIN_SHIFT_PX), most
-
-
-def edge_strength(pixels: np.ndarray) -> np.ndarray:
-    """Return the size of the gradient, in levels a pixel."""
-    return cv2.magnitude(
-        cv2.Sobel(pixels, -1, 1, 0, scale=1 / 8), cv2.Sobel(pixels, -1, 0, 1, scale=1 / 8)
-    )
+    shifts = matches[:, patches.POSITION] - corners
+    alike = (cdist(shifts, shifts, "cityblock") < 0.7) & (matches[:, patches.MISMATCH] < 0.3)
+    agreeing = shifts[alike[alike.sum(axis=1).argmax()]]
+    mean = agreeing.sum(axis=0) / max(len(agreeing), 1)
+    return mean * (np.hypot(*mean) > MIN_SHIFT_PX), len(agreeing)
 
 
 def shifted(pixels: np.ndarray, shift_px: np.ndarray, beyond: np.ndarray) -> np.ndarray:

@@ -4,7 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
+from statistics import NormalDist
 from typing import Literal
 
 import cv2
@@ -14,7 +16,6 @@ from pydantic import Field
 from polar_vehicle_detection.geometry.registration.homography import Registration, Size
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
 from polar_vehicle_detection.hypotheses.fusion.candidates import AREA_SCORE, merge_candidates
-from polar_vehicle_detection.hypotheses.fusion.evidence import MARK_EVIDENCE, evidence_table
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence, to_confidence
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
@@ -22,6 +23,8 @@ from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
 CUE = "fused"
 GRID_WIDTH = 160  # twice as fine as the learned cues' maps
 SUPPORT_BITS = 8
+# The evidence at which fusion marks a pixel; it gives fpR 0.008 on the simulator's tuning scenes.
+MARK_EVIDENCE = 2.4
 # A cue that is alone must give this share of the evidence of its own weakest mark.
 LONE_SHARE = 0.8
 
@@ -173,3 +176,22 @@ class Fusion:
             boxes = opinion.registration.boxes(boxes)
         weight = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
         return boxes, hypothesis.region_scores * (opinion.weight * weight)
+
+
+@cache
+def evidence_table(rates: CueRates) -> np.ndarray:
+    """Return the log likelihood ratio of each of the 256 confidences c, for rates h and f.
+
+    A plain cue runs from log((1 - h) / (1 - f)) at 0 to log(h / f) at 255. A graded one gives
+    logit(c) + (z(f)^2 - z(h)^2) / 2: the last term is the slope of a binormal ROC at the mark.
+    """
+    hit, false_alarm = rates.hit_rate, rates.false_alarm_rate
+    levels = np.arange(256)
+    if rates.graded:
+        z = NormalDist().inv_cdf
+        table = np.log((levels + 0.5) / (255.5 - levels)) + (z(false_alarm) ** 2 - z(hit) ** 2) / 2
+    else:
+        silent, marked = math.log((1 - hit) / (1 - false_alarm)), math.log(hit / false_alarm)
+        barely_marked = min(marked, (marked + MARK_EVIDENCE) / 2)
+        table = np.interp(levels, (0, MARKED, 255), (silent, barely_marked, marked))
+    return table.clip(0 if rates.moving_only else None, math.inf).astype(np.float32)

@@ -1,7 +1,7 @@
 """The motion cue: what moves on its own, as seen from a moving camera."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -10,14 +10,12 @@ from pydantic import Field
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses import visibility
 from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
+from polar_vehicle_detection.hypotheses.motion.bodies import Body
+from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
 from polar_vehicle_detection.hypotheses.motion.thesis import SecondaryMotion
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis, Odometry
-
-if TYPE_CHECKING:
-    from polar_vehicle_detection.hypotheses.motion.bodies import Body
-    from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
 
 CUE = "motion"
 THUMBNAIL_PIXELS = 110_000  # 1242x375 and 640x512 are halved
@@ -54,8 +52,6 @@ class MotionSettings(Settings):
 @cache
 def _warm_up() -> None:
     """Have Numba compile every kernel now, so that no frame waits for it."""
-    from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
-
     scene, finder = visibility.practice_picture(), BodyFinder(Camera(), (128, 128), 1, 3.0)
     for n in range(3):
         nearer = cv2.warpAffine(scene, cv2.getRotationMatrix2D((64, 64), 0, 1.04**n), (128, 128))
@@ -72,7 +68,7 @@ class MotionCue:
 
     def __init__(self, settings: MotionSettings) -> None:
         self._settings = settings
-        self._repeats = visibility.RepeatWatch()
+        self._last: np.ndarray | None = None
         self._secondary = SecondaryMotion(settings.epipolar_tolerance_px)
         self._finder: BodyFinder | None = None
         self._camera = Camera()
@@ -82,18 +78,18 @@ class MotionCue:
             _warm_up()
 
     def process(self, frame: Frame, camera: Camera, odometry: Odometry | None = None) -> Hypothesis:
-        image_size = frame.pixels.shape[1], frame.pixels.shape[0]
-        if self._repeats.repeats(frame.pixels):
+        last, self._last = self._last, frame.pixels.copy()
+        if visibility.is_repeat(frame.pixels, last):
             reason = visibility.FROZEN if np.ptp(frame.pixels) else visibility.BLANK
-            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, reason)
+            return Hypothesis.blind(frame.stamp_ns, CUE, frame.size, reason)
         size = visibility.shrunken_size(frame.pixels, THUMBNAIL_PIXELS)
         if self._settings.method == "thesis":
             marks, trust = self._discs(frame, size), 1.0
         else:
             marks, trust = self._boxes(frame, size, camera, odometry)
         if isinstance(marks, str):
-            return Hypothesis.blind(frame.stamp_ns, CUE, image_size, marks)
-        return hypothesis_from_confidence(frame.stamp_ns, CUE, image_size, marks, trust)
+            return Hypothesis.blind(frame.stamp_ns, CUE, frame.size, marks)
+        return hypothesis_from_confidence(frame.stamp_ns, CUE, frame.size, marks, trust)
 
     def _discs(self, frame: Frame, size: tuple[int, int]) -> np.ndarray | str:
         thumbnail = visibility.thumbnail_of(frame.pixels, size)
@@ -110,9 +106,6 @@ class MotionCue:
     def _boxes(
         self, frame: Frame, size: tuple[int, int], camera: Camera, odometry: Odometry | None
     ) -> tuple[np.ndarray | str, float]:
-        # Numba is slow to import, and reading the settings does not need it.
-        from polar_vehicle_detection.hypotheses.motion.finder import BodyFinder
-
         age_s = (frame.stamp_ns - self._measured_ns) / NS_PER_S
         if self._finder is None or camera != self._camera:
             factor = frame.pixels.shape[1] // size[0]

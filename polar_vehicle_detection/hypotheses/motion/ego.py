@@ -83,11 +83,8 @@ def fit_motion(
                 jacobian[2] = ny * x - nx * y
                 # Beside the epipole, a change of heading is far from linear.
                 along = (dx * ex + dy * ey) / (length * max(length, 0.05)) if travels else 0.0
-                jacobian[3], jacobian[4], jacobian[5] = (
-                    -along * nx,
-                    -along * ny,
-                    along * (nx * bx + ny * by),
-                )
+                jacobian[3], jacobian[4] = -along * nx, -along * ny
+                jacobian[5] = along * (nx * bx + ny * by)
                 weight = 1 / (variance + error * error / (cauchy_scale * cauchy_scale))
                 worst = max(worst, error * error / variance)
                 for i in range(6):

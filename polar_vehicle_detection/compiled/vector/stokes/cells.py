@@ -7,18 +7,10 @@ alternates across it, so the carriers, not Q and U, are what gets weighed and sm
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, part
-from polar_vehicle_detection.compiled.vector.lanes import (
-    LANES,
-    Lanes,
-    Pointer,
-    address,
-    deinterleave,
-    load,
-    store,
-)
-from polar_vehicle_detection.compiled.vector.stokes.defects import LOST
-from polar_vehicle_detection.compiled.vector.stokes.rings import clamped, extend, row
+from ...jit import inlined, part
+from ..lanes import LANES, Lanes, Pointer, address, deinterleave, load, store
+from .defects import LOST
+from .rings import clamped, extend, row
 
 NEAR, FAR = 0.75, 0.25  # a shift by a quarter of a cell
 # Rows: the mean, then the three carriers. Columns: the cell's pixels, row by row.

@@ -6,19 +6,9 @@ what is wrong with each reading, and whether it is still wrong.
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, part
-from polar_vehicle_detection.compiled.vector.lanes import (
-    LANES,
-    Lanes,
-    Pointer,
-    address,
-    in_any_lane,
-    load,
-    load_within,
-    store,
-    where,
-)
-from polar_vehicle_detection.compiled.vector.stokes.rings import row
+from ...jit import inlined, part
+from ..lanes import LANES, Lanes, Pointer, address, in_any_lane, load, load_within, store, where
+from .rings import row
 
 OUTLIER_SIGMAS = 5.0  # Gaussian noise goes so far in under one pixel of a million
 # Optics spread at least this share of a true point source into the adjacent pixels.

@@ -7,8 +7,8 @@ range of the neighbouring cells, so edges are sharp and nothing rings.
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, part
-from polar_vehicle_detection.compiled.vector.lanes import (
+from ...jit import inlined, part
+from ..lanes import (
     LANES,
     Lanes,
     Pointer,
@@ -19,7 +19,7 @@ from polar_vehicle_detection.compiled.vector.lanes import (
     store,
     store_within,
 )
-from polar_vehicle_detection.compiled.vector.stokes.rings import clamped, extend, row
+from .rings import clamped, extend, row
 
 # The shift turns the step 0, 0, 1, 1 into 0, 1/8, 7/8, 1, which this turns back.
 SHARPENING = 0.2

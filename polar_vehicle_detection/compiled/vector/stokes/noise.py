@@ -8,8 +8,8 @@ fine texture, but not the edges of polarised patches, which only ever step one w
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, kernel, part
-from polar_vehicle_detection.compiled.vector.lanes import (
+from ...jit import inlined, kernel, part
+from ..lanes import (
     LANES,
     Pointer,
     address,
@@ -22,9 +22,9 @@ from polar_vehicle_detection.compiled.vector.lanes import (
     store_within,
     where,
 )
-from polar_vehicle_detection.compiled.vector.stokes.defects import mirrored
-from polar_vehicle_detection.compiled.vector.stokes.enlarging import repeat_cells
-from polar_vehicle_detection.compiled.vector.stokes.rings import clamped, new_ring, row
+from .defects import mirrored
+from .enlarging import repeat_cells
+from .rings import clamped, new_ring, row
 
 LEAK = 0.012  # of a squared intensity step; chosen on real frames with known polarisation
 RIDGE_LEAK = 0.15  # a thin line or point leaks far more than a step of its height

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import F, inlined, kernel
-from polar_vehicle_detection.compiled.vector.lanes import (
+from ...jit import F, inlined, kernel
+from ..lanes import (
     LANES,
     Lanes,
     Pointer,

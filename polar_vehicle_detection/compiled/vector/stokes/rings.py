@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined
-from polar_vehicle_detection.compiled.vector.lanes import LANES, Pointer, address
+from ...jit import inlined
+from ..lanes import LANES, Pointer, address
 
 PAD = LANES
 LINE_BYTES = 64

@@ -7,8 +7,8 @@ centre in sigmas. Precision grows with each pass, so ever smaller differences ar
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import F, inlined, part
-from polar_vehicle_detection.compiled.vector.lanes import LANES, Lanes, Pointer, load, store, where
+from ...jit import F, inlined, part
+from ..lanes import LANES, Lanes, Pointer, load, store, where
 
 # For each pass: the limit in sigmas, and the correlation between the errors of the taps.
 LIMITS, CORRELATIONS = np.array([4.5, 3.7, 3.0]), np.array([0.25, 0.2, 0.2])

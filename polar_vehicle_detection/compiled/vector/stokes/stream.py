@@ -7,19 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import inlined, kernel, part
-from polar_vehicle_detection.compiled.vector.lanes import (
-    LANES,
-    Pointer,
-    address,
-    load,
-    load_within,
-    store,
-    store_within,
-)
-from polar_vehicle_detection.compiled.vector.stokes import cells, defects, enlarging, noise
-from polar_vehicle_detection.compiled.vector.stokes.rings import PAD, clamped, new_ring, row
-from polar_vehicle_detection.compiled.vector.stokes.smoothing import LIMITS, smooth_row
+from ...jit import inlined, kernel, part
+from ..lanes import LANES, Pointer, address, load, load_within, store, store_within
+from . import cells, defects, enlarging, noise
+from .rings import PAD, clamped, new_ring, row
+from .smoothing import LIMITS, smooth_row
 
 # No row of cells depends on one further away than this. It is a whole number of tiles.
 REACH = 28

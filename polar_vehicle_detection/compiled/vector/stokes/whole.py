@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import kernel
-from polar_vehicle_detection.compiled.vector.stokes import defects, noise
-from polar_vehicle_detection.compiled.vector.stokes.rings import PAD, extend, row
+from ...jit import kernel
+from . import defects, noise
+from .rings import PAD, extend, row
 
 
 @kernel
