@@ -94,22 +94,16 @@ def lamp_post(random: Generator) -> Mesh:
     head = (0, 1.6, height + 0.3)
     steel = PAINT.coloured(np.full(3, 0.2))._replace(finish=Finish.DUSTY_PAINT, storage=0.3)
     lantern = PAINT._replace(glow=3.0)
-    return join(
-        [
-            rod((0, 0, 0), (0, 0, height), 0.08, steel),
-            rod((0, 0, height), head, 0.05, steel),
-            blob(head, (0.3, 0.7, 0.2), lantern, random.uniform(0, 22), 0.6, 3),
-        ]
-    )
+    post, arm = rod((0, 0, 0), (0, 0, height), 0.08, steel), rod((0, 0, height), head, 0.05, steel)
+    return join([post, arm, blob(head, (0.3, 0.7, 0.2), lantern, random.uniform(0, 22), 0.6, 3)])
 
 
 def sign(random: Generator) -> Mesh:
     width, tall = random.uniform((0.6, 0.6), (2.2, 1.5))
     level = random.uniform(1.6, 3)
     face = (METAL if random.random() < 0.5 else PAINT).coloured(random.uniform(0.03, 0.6, 3))
-    return join(
-        [rod((0, 0, 0), (0, 0, level), 0.04, METAL), box((0, 0, level), (0.1, width, tall), face)]
-    )
+    post = rod((0, 0, 0), (0, 0, level), 0.04, METAL)
+    return join([post, box((0, 0, level), (0.1, width, tall), face)])
 
 
 def container(random: Generator) -> Mesh:
@@ -130,14 +124,10 @@ def container(random: Generator) -> Mesh:
 def shelter(random: Generator) -> Mesh:
     """A bus shelter, with glass walls and a curved roof."""
     posts = np.array([(x, y, 1.15) for x in (-1.8, 0, 1.8) for y in (-0.6, 0.6)])
-    return join(
-        [
-            box(posts, (0.08, 0.08, 2.3), METAL),
-            box((0, -0.6, 1.25), (3.6, 0.03, 1.9), GLASS),
-            box((1.8, 0, 1.25), (0.15, 1.2, 1.8), GLASS, random.uniform(0, 7)),
-            blob((0, 0, 2.35), (4, 1.7, 0.5), PAINT, 0, 0.6),
-        ]
-    )
+    back = box((0, -0.6, 1.25), (3.6, 0.03, 1.9), GLASS)
+    lit_panel = box((1.8, 0, 1.25), (0.15, 1.2, 1.8), GLASS, random.uniform(0, 7))
+    roof = blob((0, 0, 2.35), (4, 1.7, 0.5), PAINT, 0, 0.6)
+    return join([box(posts, (0.08, 0.08, 2.3), METAL), back, lit_panel, roof])
 
 
 def shed(random: Generator) -> Mesh:
@@ -178,5 +168,5 @@ def person(random: Generator) -> Mesh:
     clothed.materials[:, [SUN_GAIN, STORAGE]] *= 0.7
     skin_tone = CLOTH.coloured(np.array([0.2, 0.28, 0.42]))
     mesh = join([clothed, blob((0, 0, 1.62), (0.2, 0.17, 0.25), skin_tone, 16)])
-    mesh.vertices[..., :3] *= random.uniform(0.88, 1.08)
+    mesh.vertices[..., :3] *= random.uniform(0.88, 1.08)  # positions: people differ in size
     return mesh

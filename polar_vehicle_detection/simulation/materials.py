@@ -55,6 +55,7 @@ class Material(NamedTuple):
 
 FINISH, BLUE, GREEN, RED, SUN_GAIN, STORAGE, MOTTLE, GLOW = range(8)
 
+# Finish; blue, green and red; then sun gain, storage and mottle.
 ASPHALT = Material(Finish.ASPHALT, 0.13, 0.125, 0.12, 1.0, 1.0, 1.0)
 ROAD_PAINT = Material(Finish.ASPHALT, 0.7, 0.7, 0.7, 0.7, 0.7, 0.9)
 PAVING = Material(Finish.MASONRY, 0.27, 0.29, 0.3, 0.8, 0.8, 1.2)
@@ -93,9 +94,8 @@ def rough_fresnel(index: complex, slope: float, cosine: np.ndarray) -> np.ndarra
     s, p = fresnel(index, shown / np.sqrt(1 + along**2 + across**2))
     in_plane = (sine - along * cosine) ** 2
     turn = (in_plane - across**2) / (in_plane + across**2 + 1e-30)
-    return np.stack([(share * x).sum(0) for x in (s + p, (s - p) * turn)], -1) / (
-        2 * share.sum(0)[:, None]
-    )
+    sums = np.stack([(share * x).sum(0) for x in (s + p, (s - p) * turn)], -1)
+    return sums / (2 * share.sum(0)[:, None])
 
 
 @cache

@@ -9,7 +9,8 @@ import numpy as np
 from polar_vehicle_detection.simulation.materials import Material
 
 Triple = Sequence[float] | np.ndarray
-HEAT = 6
+POSITION, NORMAL, HEAT = slice(0, 3), slice(3, 6), 6  # the columns of a vertex
+XS, YS = slice(0, 4, 3), slice(1, 5, 3)  # of both the position and the normal
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,9 @@ class Mesh:
         vertices = self.vertices.copy()
         if yaw_rad:
             cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
-            x, y = self.vertices[..., 0:4:3], self.vertices[..., 1:5:3]
-            vertices[..., 0:4:3], vertices[..., 1:5:3] = cos * x - sin * y, sin * x + cos * y
-        vertices[..., :3] += np.asarray(offset_m, np.float32)
+            x, y = self.vertices[..., XS], self.vertices[..., YS]
+            vertices[..., XS], vertices[..., YS] = cos * x - sin * y, sin * x + cos * y
+        vertices[..., POSITION] += np.asarray(offset_m, np.float32)
         return Mesh(vertices, self.materials)
 
     def with_mirror_image(self) -> "Mesh":
@@ -32,9 +33,8 @@ class Mesh:
 
     def warm(self, centre_m: Triple, reach_m: Triple, heat_k: float) -> None:
         """Add a Gaussian spot of heat."""
-        offsets = (self.vertices[..., :3] - np.array(centre_m, np.float32)) / np.array(
-            reach_m, np.float32
-        )
+        centre, reach = np.array([centre_m, reach_m], np.float32)
+        offsets = (self.vertices[..., POSITION] - centre) / reach
         self.vertices[..., HEAT] += heat_k * np.exp(-np.einsum("ijk,ijk->ij", offsets, offsets))
 
 
@@ -45,7 +45,7 @@ def join(meshes: Iterable[Mesh]) -> Mesh:
 
 def _mesh(points: np.ndarray, normals: np.ndarray, material: Material, heat_k: float) -> Mesh:
     vertices = np.empty((len(points), 3, 7), np.float32)
-    vertices[..., :3], vertices[..., 3:6], vertices[..., HEAT] = points, normals, heat_k
+    vertices[..., POSITION], vertices[..., NORMAL], vertices[..., HEAT] = points, normals, heat_k
     return Mesh(vertices, np.full((len(points), len(material)), material, np.float32))
 
 
@@ -71,10 +71,6 @@ def skin(grid: np.ndarray, material: Material, heat_k: float = 0.0) -> Mesh:
     return _mesh(_cells(grid), _cells(normals), material, heat_k)
 
 
-def signed_power(values: np.ndarray, exponent: float) -> np.ndarray:
-    return np.sign(values) * np.abs(values) ** exponent
-
-
 @cache
 def _unit_blob(roundness: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
     up, around = np.meshgrid(
@@ -82,7 +78,7 @@ def _unit_blob(roundness: float, steps: int) -> tuple[np.ndarray, np.ndarray]:
     )
     ball = np.stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)], -1)
     ball = _cells(ball.round(9))
-    return signed_power(ball, roundness), signed_power(ball, 2 - roundness)
+    return np.sign(ball) * abs(ball) ** roundness, np.sign(ball) * abs(ball) ** (2 - roundness)
 
 
 def blob(
@@ -101,19 +97,15 @@ def blob(
     return _mesh(points * half + centre_m, normals, material, heat_k)
 
 
-@cache
-def _unit_box() -> np.ndarray:
-    face = np.array([[1, -1, -1], [1, 1, -1], [1, 1, 1], [1, -1, 1]]) / 2
-    faces = np.array([np.roll(face * side, axis, 1) for axis in range(3) for side in (1, -1)])
-    return faces[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 3)
-
-
+_FACE = np.array([[1, -1, -1], [1, 1, -1], [1, 1, 1], [1, -1, 1]]) / 2
+_FACES = np.array([np.roll(_FACE * side, axis, 1) for axis in range(3) for side in (1, -1)])
+_UNIT_BOX = _FACES[:, [(0, 1, 2), (0, 2, 3)]].reshape(-1, 3, 3)
 _BOX_NORMALS = np.repeat(np.eye(3), 4, 0)[:, None]
 
 
 def box(centre_m: Triple, size_m: Triple, material: Material, heat_k: float = 0.0) -> Mesh:
     """A box; or many, from (N, 3) centres."""
-    points = _unit_box() * size_m + np.reshape(centre_m, (-1, 1, 1, 3))
+    points = _UNIT_BOX * size_m + np.reshape(centre_m, (-1, 1, 1, 3))
     normals = np.tile(_BOX_NORMALS, (len(points), 1, 1))
     return _mesh(points.reshape(-1, 3, 3), normals, material, heat_k)
 

@@ -67,21 +67,8 @@ def _write_rig(simulator: Simulator, folder: Path) -> None:
 
 
 def _cells(vehicle: VehicleTruth) -> list[object]:
-    metric = (
-        *vehicle.position_m,
-        *vehicle.velocity_mps[:2],
-        0,
-        *vehicle.size_m,
-        vehicle.heading_rad,
-    )
-    return [
-        vehicle.id,
-        *vehicle.box,
-        vehicle.type,
-        *(round(float(value), 4) + 0.0 for value in metric),
-        *vehicle.full_box,
-        round(vehicle.occluded_share, 3),
-        vehicle.truncated,
-        vehicle.moving,
-        vehicle.hot,
-    ]
+    motion = (*vehicle.position_m, *vehicle.velocity_mps[:2], 0)  # the last is `range_sigma_m`
+    # Adding zero turns -0.0 into 0.0.
+    metric = [round(float(n), 4) + 0.0 for n in (*motion, *vehicle.size_m, vehicle.heading_rad)]
+    states = (round(vehicle.occluded_share, 3), vehicle.truncated, vehicle.moving, vehicle.hot)
+    return [vehicle.id, *vehicle.box, vehicle.type, *metric, *vehicle.full_box, *states]

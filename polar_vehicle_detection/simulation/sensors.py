@@ -11,9 +11,8 @@ from polar_vehicle_detection.simulation.weather import Weather
 
 FULL_SCALE = 2**14 - 1
 REFERENCE_COUNTS = 6000.0  # of one pixel that sees a black body at 20 C
-COUNTS_PER_K = REFERENCE_COUNTS * float(
-    band_radiance(REFERENCE_K + 1) / band_radiance(REFERENCE_K) - 1
-)
+RISE_PER_K = float(band_radiance(REFERENCE_K + 1) / band_radiance(REFERENCE_K) - 1)
+COUNTS_PER_K = REFERENCE_COUNTS * RISE_PER_K
 BLUR_PX = 0.8
 # Thesis table 3.1. A contrast C = (max - min) / max is a modulation of C / (2 - C).
 CONTRASTS = {0: 0.52, 45: 0.41, 90: 0.53, 135: 0.41}
@@ -59,9 +58,8 @@ class LwirSensor:
                 counts[pixels] += (stokes[pixels][..., 2] * response[1]) / 2
         random = np.random.default_rng([self._settings.seed, 2, stamp_ns])
         noise = random.standard_normal(counts.shape, np.float32)
-        counts = (
-            counts * self._gain + self._offset + noise * (self._settings.noise_k * COUNTS_PER_K)
-        )
+        noise_counts = self._settings.noise_k * COUNTS_PER_K
+        counts = counts * self._gain + self._offset + noise * noise_counts
         counts.flat[self.dead_pixels] = self._stuck_at
         return np.rint(counts).clip(0, FULL_SCALE).astype(np.uint16)
 

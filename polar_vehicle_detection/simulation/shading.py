@@ -42,7 +42,7 @@ GROUND_M = 0.05  # a level surface below this mirrors the scene itself
 
 
 class Surfaces(NamedTuple):
-    vertices: np.ndarray
+    vertices: np.ndarray  # columns 0 to 2 are the position, 3 to 5 the normal, and 6 the heat
     materials: np.ndarray
     parts: np.ndarray  # for each triangle; samples of one part in one pixel are shaded once
     bodies: np.ndarray  # for each triangle

@@ -65,10 +65,8 @@ class Simulator:
                 frame, truth = self.lwir(time_s)
                 pause_s = self.settings.shutter_s
                 if held and any(0 <= time_s - at < pause_s for at in self.settings.shutter_at_s):
-                    frame, truth = (
-                        replace(held, stamp_ns=frame.stamp_ns),
-                        replace(truth, frozen=True),
-                    )
+                    frame = replace(held, stamp_ns=frame.stamp_ns)
+                    truth = replace(truth, frozen=True)
                 held = frame
                 yield name, frame
                 yield TRUTH, truth
@@ -92,9 +90,8 @@ class Simulator:
         view, poses = self._view(VISIBLE, time_s), self.world.poses(time_s)
         renderer, stamp_ns = self.world.renderer, _stamp_ns(time_s)
         light = renderer.shade(renderer.sample(view, poses), view, poses, visible=True)
-        return Frame(
-            stamp_ns, read_visible(light, self.world.weather, self.settings.seed, stamp_ns)
-        )
+        pixels = read_visible(light, self.world.weather, self.settings.seed, stamp_ns)
+        return Frame(stamp_ns, pixels)
 
     def odometry(self, time_s: float) -> Odometry:
         """Return the base frame's exact, level pose."""
@@ -129,12 +126,7 @@ def _stamp_ns(time_s: float) -> int:
     return START_NS + round(time_s * NS_PER_S)
 
 
-def _camera(
-    size: tuple[int, int],
-    field_deg: float,
-    xyz_m: tuple[float, float, float],
-    rpy_deg: tuple[float, float, float],
-) -> Camera:
+def _camera(size: tuple[int, int], field_deg: float, xyz_m: tuple, rpy_deg: tuple) -> Camera:
     focal = float(size[0] / 2 / np.tan(np.radians(field_deg) / 2))
     intrinsics = Intrinsics(size, focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
     return Camera(intrinsics, Mount(xyz_m=xyz_m, rpy_deg=rpy_deg))

@@ -54,8 +54,7 @@ def _scenes(base: SceneSettings) -> Iterator[SceneSettings]:
             "noise_k": random.uniform(0.03, 0.08),
         }
         fixed = {"seed": int(random.integers(*SEEDS)), "duration_s": STILLS_PER_SCENE * INTERVAL_S}
-        content = drawn | base.model_dump(exclude_unset=True) | fixed
-        yield SceneSettings.model_validate(content)
+        yield SceneSettings.model_validate(drawn | base.model_dump(exclude_unset=True) | fixed)
 
 
 def write_stills(
@@ -96,8 +95,7 @@ def _write_coco(path: Path, base: SceneSettings, parts: list[dict[str, Any]]) ->
 
 def _write_scene(settings: SceneSettings, scene: str, ids: range, folder: Path) -> Arrays:
     """Write the pictures, and return their COCO entries as JSON."""
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
+    images, annotations = [], []
     width, height = settings.size
     for index, (frame, truth) in zip(ids, _stills_of(settings), strict=False):
         name = f"{scene}_{index % STILLS_PER_SCENE}.png"

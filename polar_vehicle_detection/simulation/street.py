@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -22,6 +23,17 @@ LANE_M, PARKING_M, PAVEMENT_M = 3.5, 2.4, 3.0
 CROSS_HALF_WIDTH_M = 4.5
 START_M = -25.0
 SQUARE = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
+# Each kind, its share, and how far it stands from the kerb or, for a plant, from the verge.
+FURNITURE = (
+    (clutter.sign, 0.12, 0.5),
+    (clutter.lamp_post, 0.11, 0.4),
+    (clutter.container, 0.2, 3.6),
+    (clutter.fence, 0.09, 3.1),
+    (clutter.shelter, 0.05, 1.9),
+    (clutter.shed, 0.09, 4.2),
+    (clutter.tree, 0.18, 0.5),
+    (clutter.bush, 0.16, 1.5),
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +59,8 @@ class Street:
 def ground(street: Street, random: Generator) -> Mesh:
     """Grass, asphalt, repairs, markings, covers and puddles, each a little above the last."""
 
-    def sheet(
-        centres: object, size: object, layer: int, material: Material, heat_k: float = 0.0
-    ) -> Mesh:
-        return flat(
-            np.reshape(np.array(centres), (-1, 1, 2)) + SQUARE * size, layer, material, heat_k
-        )
+    def sheet(centres: Any, size: Any, layer: int, material: Material, heat_k: float = 0) -> Mesh:
+        return flat(np.reshape(centres, (-1, 1, 2)) + SQUARE * size, layer, material, heat_k)
 
     def flat(corners: np.ndarray, layer: int, material: Material, heat_k: float) -> Mesh:
         level = np.full((*corners.shape[:-1], 1), (layer - 2) * 0.002)
@@ -130,27 +138,18 @@ def roadside(street: Street, skyline: np.ndarray, random: Generator) -> Iterator
                         yield any_of(trees, along, side * (street.verge_m + random.uniform(2, 22)))
                         raise_skyline(side, along, 3, 6)
             x += length / 2 + random.uniform(0, 5)
-        facing = np.pi * (side > 0)
-        furniture = [
-            clutter.sign,
-            clutter.lamp_post,
-            clutter.container,
-            clutter.fence,
-            clutter.shelter,
-            clutter.shed,
-        ]
+        facing, shares = np.pi * (side > 0), [share for _, share, _ in FURNITURE]
         for x in np.arange(8, street.end_x_m, 3.8):
             if not street.clear_of_crossing(x, 3):
                 continue
-            choice = random.choice(8, p=[0.12, 0.11, 0.2, 0.09, 0.05, 0.09, 0.18, 0.16])
-            if choice == 6:
-                yield any_of(trees, x, side * (street.verge_m + 0.5))
+            make, _, setback_m = FURNITURE[random.choice(len(FURNITURE), p=shares)]
+            if make is clutter.tree:
+                yield any_of(trees, x, side * (street.verge_m + setback_m))
                 raise_skyline(side, x, 2.5, 10)
-            elif choice == 7:
-                yield any_of(bushes, x, side * (street.verge_m + 1.5))
-            elif choice != 3 or street.clear_of_crossing(x, 9):
-                y = side * (street.kerb_m + (0.5, 0.4, 3.6, 3.1, 1.9, 4.2)[choice])
-                yield furniture[choice](random).moved((x, y, 0.1), facing)
+            elif make is clutter.bush:
+                yield any_of(bushes, x, side * (street.verge_m + setback_m))
+            elif make is not clutter.fence or street.clear_of_crossing(x, 9):
+                yield make(random).moved((x, side * (street.kerb_m + setback_m), 0.1), facing)
     # Close the view at the street's end, and behind the side streets.
     for y in np.arange(-90, 91, 18):
         size = (14, 17, random.uniform(7, 22))

@@ -18,19 +18,13 @@ DEMO = SceneSettings.model_validate({"seed": 15, "rate_hz": 12, "visible_rate_hz
 def suite(split: str) -> dict[str, SceneSettings]:
     """Return 16 clips, named like `night-mast-0`, with 392 LWIR frames in all."""
     scenes: dict[str, SceneSettings] = {}
-    for condition, (label, (platform, count, duration_s)) in product(
-        get_args(Condition), CLIPS.items()
-    ):
+    for condition, label in product(get_args(Condition), CLIPS):
+        platform, count, duration_s = CLIPS[label]
         for index in range(count):
-            scenes[f"{condition}-{label}-{index}"] = SceneSettings.model_validate(
-                {
-                    "seed": FIRST_SEEDS[split] + len(scenes),
-                    "condition": condition,
-                    "platform": platform,
-                    "duration_s": duration_s,
-                }
-                | ({"ambient_share": 1.0} if index == AMBIENT_CLIP else {})
-            )
+            scene = {"seed": FIRST_SEEDS[split] + len(scenes), "duration_s": duration_s}
+            scene |= {"ambient_share": 1.0} if index == AMBIENT_CLIP else {}
+            settings = SceneSettings(condition=condition, platform=platform, **scene)
+            scenes[f"{condition}-{label}-{index}"] = settings
     return scenes
 
 

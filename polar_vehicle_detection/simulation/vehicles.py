@@ -1,7 +1,5 @@
 """Cars, SUVs, vans and lorries of random shape. Each faces +x, about its footprint's centre."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.random import Generator
 
@@ -38,35 +36,61 @@ PLAN = np.array(
     ]
 ).T
 WINDSCREEN, FRONT_DOOR, REAR_DOOR, REAR_WINDOW = [0, 1, 2], [5, 6, 7], [9, 10, 11], [15, 16]
+CAB_WINDOWS = [*WINDSCREEN, *FRONT_DOOR, 8, 9]
+GLAZED_BAND = 7  # between the rings of `_body` that bound the windows
 
 
-class Outline(NamedTuple):
-    """A body from the side, in metres."""
+class Outline:
+    """A body, or a lorry's cab, from the side, in metres.
 
-    length: float
-    width: float
-    height: float
-    sill: float
-    belt: float  # the height of the windows' lower edge
-    nose_drop: float
-    bonnet: float
-    boot: float
-    screen_rake: float
-    rear_rake: float
-    roof_share: float  # of the width
-    roof_depth: float
-    windows: list[int]
+    `belt` is the height of the windows' lower edge, a rake is how far a window's top leans in,
+    and `roof_share` is the roof's share of the width.
+    """
+
+    def __init__(self, kind: str, size_m: np.ndarray, random: Generator) -> None:
+        def near(value: float) -> float:
+            return value * random.uniform(0.85, 1.15)
+
+        length, _, height = self.length, self.width, self.height = size_m
+        self.windows = WINDSCREEN + FRONT_DOOR + REAR_DOOR + REAR_WINDOW
+        if kind == "car":
+            self.boot = near(0.55) if length > 4.25 and random.random() < 0.7 else 0.1
+            self.sill, self.belt, self.nose_drop = 0.22, 0.64 * height, 0.2
+            self.bonnet, self.screen_rake = near(0.23 * length), near(0.78)
+            self.rear_rake = near(0.45 + self.boot / 2)
+            self.roof_share, self.roof_depth = near(0.03) + 0.72, 0.09
+        elif kind == "suv":
+            self.boot = near(1.5) if length > 4.9 and random.random() < 0.6 else 0.08
+            self.sill, self.belt, self.nose_drop = 0.31, 0.63 * height, 0.13
+            self.bonnet, self.screen_rake = near(0.24 * length), near(0.62)
+            self.rear_rake, self.roof_share, self.roof_depth = near(0.3), 0.8, 0.1
+        elif kind == "lgv" and (height < 2.45 or random.random() < 0.5):  # a panel van
+            self.windows = WINDSCREEN + FRONT_DOOR[:2] + REAR_WINDOW * int(random.integers(2))
+            self.sill, self.belt, self.nose_drop = 0.28, 0.45 + 0.34 * height, 0.22
+            self.bonnet, self.screen_rake, self.rear_rake = near(0.8), near(0.65), 0.06
+            self.boot, self.roof_share, self.roof_depth = 0.04, 0.87, 0.2 + 0.5 * (height - 1.95)
+        elif kind == "lgv":  # the cab of a box van
+            self.length, self.height, self.windows = 2.3, 2.05, CAB_WINDOWS
+            self.sill, self.belt, self.nose_drop = 0.3, 1.25, 0.22
+            self.bonnet, self.screen_rake, self.rear_rake = 0.7, 0.5, 0.03
+            self.boot, self.roof_share, self.roof_depth = 0.03, 0.86, 0.15
+        else:
+            self.height, self.windows = height * random.uniform(0.75, 0.95), CAB_WINDOWS
+            self.sill, self.belt, self.nose_drop = 0.42, 0.58 * self.height, 0.1
+            self.bonnet, self.screen_rake, self.rear_rake = 0.07, near(0.18), 0.03
+            self.boot, self.roof_share, self.roof_depth = 0.03, 0.92, 0.16 * self.height
+            self.length = near(2.1)
 
 
 def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: Generator) -> Mesh:
-    length, width, height = size_m
+    length, width, _ = size_m
     colour = COLOURS_BGR[random.integers(len(COLOURS_BGR))]
     paint = PAINT.coloured(colour)._replace(
         finish=Finish.DUSTY_PAINT if random.random() < 0.35 else Finish.PAINT,
         sun_gain=1.35 - 1.0 * colour.mean(),
     )
-    effort = random.uniform(0.45, 1.25) if hot else 0.0
-    outline = _outline(kind, length, width, height, random)
+    effort = random.uniform(0.45, 1.25) if hot else 0.0  # scales all the heat of running
+    outline = Outline(kind, size_m, random)
     radius = {"car": 0.32, "suv": 0.37, "lgv": 0.35, "hgv": 0.5}[kind] * random.uniform(0.94, 1.06)
     front, rear = length / 2 - 2.65 * radius, -length * random.uniform(0.28, 0.32)
     axles = [front, rear, rear + 1.25, front - 3.4] if length > 10.5 else [front, rear]
@@ -75,10 +99,8 @@ def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: 
     parts = [cab]
     if outline.length < length:
         parts += _load(size_m, outline.length, 2.15 * radius + 0.1, random)
-    floor = outline.sill + 0.1
-    parts.append(
-        box((0, width / 5, floor), (length - 0.7, width / 2.5, 0.32), PLASTIC, 12 * effort)
-    )
+    floor = (0, width / 5, outline.sill + 0.1)
+    parts.append(box(floor, (length - 0.7, width / 2.5, 0.32), PLASTIC, 12 * effort))
     for axle in axles:
         parts += _wheel((axle, width / 2, radius), outline.sill, effort * (1 + 0.3 * (axle > 0)))
     lamp = Material(Finish.PLASTIC, 0.02, 0.02, 0.35, 0.8, -0.3, 0.2, 3.0 * lamps)
@@ -98,39 +120,6 @@ def vehicle_mesh(kind: str, size_m: np.ndarray, hot: bool, lamps: bool, random: 
         mesh.warm((axle, 0, radius), (0.6, 9.0, 0.45), 3 * effort)
     mesh.vertices[..., HEAT] += random.normal(0.2, 0.3) + effort * random.uniform(0.5, 2.8)
     return mesh
-
-
-def _outline(kind: str, length: float, width: float, height: float, random: Generator) -> Outline:
-    def near(value: float) -> float:
-        return value * random.uniform(0.85, 1.15)
-
-    glazed = WINDSCREEN + FRONT_DOOR + REAR_DOOR + REAR_WINDOW
-    if kind == "car":
-        boot = near(0.55) if length > 4.25 and random.random() < 0.7 else 0.1
-        shape = (
-            0.22,
-            0.64 * height,
-            0.2,
-            near(0.23 * length),
-            boot,
-            near(0.78),
-            near(0.45 + boot / 2),
-        )
-        return Outline(length, width, height, *shape, near(0.03) + 0.72, 0.09, glazed)
-    if kind == "suv":
-        boot = near(1.5) if length > 4.9 and random.random() < 0.6 else 0.08
-        shape = (0.31, 0.63 * height, 0.13, near(0.24 * length), boot, near(0.62), near(0.3))
-        return Outline(length, width, height, *shape, 0.8, 0.1, glazed)
-    if kind == "lgv" and (height < 2.45 or random.random() < 0.5):
-        windows = WINDSCREEN + FRONT_DOOR[:2] + REAR_WINDOW * int(random.integers(2))
-        shape = (0.28, 0.45 + 0.34 * height, 0.22, near(0.8), 0.04, near(0.65), 0.06)
-        return Outline(length, width, height, *shape, 0.87, 0.2 + 0.5 * (height - 1.95), windows)
-    windows = WINDSCREEN + FRONT_DOOR + [8, 9]
-    if kind == "lgv":
-        return Outline(2.3, width, 2.05, 0.3, 1.25, 0.22, 0.7, 0.03, 0.5, 0.03, 0.86, 0.15, windows)
-    cab = height * random.uniform(0.75, 0.95)
-    shape = (0.42, 0.58 * cab, 0.1, 0.07, 0.03, near(0.18), 0.03)
-    return Outline(near(2.1), width, cab, *shape, 0.92, 0.16 * cab, windows)
 
 
 def _body(o: Outline, paint: Material, effort: float, lamps: bool, random: Generator) -> Mesh:
@@ -161,13 +150,13 @@ def _body(o: Outline, paint: Material, effort: float, lamps: bool, random: Gener
     shell = skin(grid, paint)
     shell.vertices[..., 4] *= shell.vertices[..., 1] > 0  # no crease where the halves meet
     materials = shell.materials.reshape(len(rings) - 1, -1, 2, len(paint))
-    materials[7, o.windows] = GLASS
+    materials[GLAZED_BAND, o.windows] = GLASS
     materials[0] = PLASTIC
     if o.height > 1.6 and random.random() < 0.5:
         materials[1] = PLASTIC
     # A heated or a cooled cabin shows through its thin glass.
     heat = shell.vertices.reshape(len(rings) - 1, -1, 2, 3, 7)[..., HEAT]
-    heat[7, o.windows] += effort * random.uniform(-3.5, 3)
+    heat[GLAZED_BAND, o.windows] += effort * random.uniform(-3.5, 3)
 
     lamp = Material(Finish.PLASTIC, 0.55, 0.6, 0.62, 0.6, -0.3, 0.2, 6.0 * lamps)
     level = min(edge - 0.1, 0.95)
@@ -182,21 +171,17 @@ def _body(o: Outline, paint: Material, effort: float, lamps: bool, random: Gener
         np.concatenate([ends - half, (ends + half)[:, ::-1]], 1) for half in 0.011 * np.eye(3)
     ]
     handles = grid[5, [7, 10]] * (1, 0, 1) + (-0.3, o.width * 0.483, -0.04)
-    return join(
-        [
-            shell,
-            facets(np.concatenate(ribbons), seal, 2.5 * effort),
-            box(handles, (0.2, 0.04, 0.04), METAL),
-            blob((nose - 0.17, o.width * 0.37, level), (0.3, 0.4, 0.16), lamp, 6 * effort, 0.6),
-            blob((nose - 0.1, 0, edge - 0.04 - grille[2] / 2), grille, PLASTIC, grille_k, 0.3),
-            blob(
-                (nose - 0.1, 0, o.sill + 0.13), (0.2, o.width * 0.6, 0.13), PLASTIC, grille_k, 0.3
-            ),
-            blob(
-                (cowl - 0.4, o.width / 2 + 0.03, o.belt + 0.08), (0.1, 0.2, 0.14), paint, 0, 0.6, 3
-            ),
-        ]
-    )
+    intake = (nose - 0.1, 0, o.sill + 0.13), (0.2, o.width * 0.6, 0.13)
+    mirror = (cowl - 0.4, o.width / 2 + 0.03, o.belt + 0.08), (0.1, 0.2, 0.14)
+    details = [
+        facets(np.concatenate(ribbons), seal, 2.5 * effort),
+        box(handles, (0.2, 0.04, 0.04), METAL),
+        blob((nose - 0.17, o.width * 0.37, level), (0.3, 0.4, 0.16), lamp, 6 * effort, 0.6),
+        blob((nose - 0.1, 0, edge - 0.04 - grille[2] / 2), grille, PLASTIC, grille_k, 0.3),
+        blob(*intake, PLASTIC, grille_k, 0.3),
+        blob(*mirror, paint, 0, 0.6, 3),
+    ]
+    return join([shell, *details])
 
 
 def _load(size_m: np.ndarray, cab_m: float, bed_m: float, random: Generator) -> list[Mesh]:

@@ -34,23 +34,19 @@ class World:
             wet=settings.condition == "overcast",
         )
         self.weather = draw_weather(settings.condition, plan)
-        y_m, heading_rad = (
-            (-LANE_M / 2, 0) if moving else (0.6 - street.kerb_m, plan.uniform(0.15, 0.4))
-        )
-        self.platform = Actor(
-            "platform", np.ones(3), 0, y_m, heading_rad, speed_mps, 0.06 * speed_mps
-        )
+        y_m = -LANE_M / 2 if moving else 0.6 - street.kerb_m
+        heading_rad, surge_mps = 0 if moving else plan.uniform(0.15, 0.4), 0.06 * speed_mps
+        self.platform = Actor("platform", np.ones(3), 0, y_m, heading_rad, speed_mps, surge_mps)
         self.actors = draw_traffic(settings, street, self.platform, traffic)
 
         dark = settings.condition in ("night", "crossover")
         meshes: list[Mesh] = [ground(street, scenery)]
         for actor in self.actors:
             lamps = dark and actor.speed_mps > 0
-            meshes.append(
-                person(shapes)
-                if actor.kind == PERSON
-                else vehicle_mesh(actor.kind, actor.size_m, actor.hot, lamps, shapes)
-            )
+            if actor.kind == PERSON:
+                meshes.append(person(shapes))
+            else:
+                meshes.append(vehicle_mesh(actor.kind, actor.size_m, actor.hot, lamps, shapes))
         skyline = np.full((2, int(street.end_x_m - START_M)), 2.0, np.float32)
         meshes += roadside(street, skyline, scenery)
         skyline[:] = cv2.blur(skyline, (3, 1))
@@ -58,14 +54,9 @@ class World:
         self._moving[1 : len(self.actors) + 1] = [actor.speed_mps > 0 for actor in self.actors]
         self.is_vehicle = np.zeros(len(meshes), bool)
         self.is_vehicle[1 : len(self.actors) + 1] = [actor.kind != PERSON for actor in self.actors]
+        poses, half_width_m = self.poses(0.0), street.verge_m + 4
         self.renderer = Renderer(
-            meshes,
-            self.poses(0.0),
-            self._moving,
-            self.weather,
-            skyline,
-            street.verge_m + 4,
-            START_M,
+            meshes, poses, self._moving, self.weather, skyline, half_width_m, START_M
         )
 
     def poses(self, time_s: float) -> np.ndarray:
