@@ -1,13 +1,13 @@
-"""Ways to describe a window. To add one, write its file and give it a line in `DESCRIPTORS`."""
+"""Ways to describe a window. To add one, write its class and give it a line in `DESCRIPTORS`."""
 
 DESCRIPTORS = {
-    "hog": "hog:Hog",
-    "angle-histogram": "angle_histogram:AngleHistogram",
-    "polar-histogram": "polar_histogram:PolarHistogram",
-    "centres-of-mass": "centres_of_mass:CentresOfMass",
-    "angle-differences": "angle_differences:AngleDifferences",
+    "hog": "thesis_histograms:Hog",
+    "angle-histogram": "thesis_histograms:AngleHistogram",
+    "polar-histogram": "thesis_histograms:PolarHistogram",
+    "centres-of-mass": "thesis_histograms:CentresOfMass",
+    "angle-differences": "thesis_histograms:AngleDifferences",
     "clusters": "clusters:Clusters",
-    "combined": "combined:Combined",
+    "combined": "thesis_histograms:Combined",
     "paper-hog": "paper_hog:PaperHog",
     "visual-words": "visual_words:VisualWords",
 }

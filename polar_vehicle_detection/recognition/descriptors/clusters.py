@@ -12,7 +12,7 @@ from polar_vehicle_detection.recognition.descriptors.sheets import SIDE, Sheet, 
 
 MARGIN_PX = 6  # 42x42 has about twice the area of 30x30
 DEGREES_PER_PIXEL = 180 / SIDE
-MAX_RATIO = 100.0
+MAX_RATIO = 100.0  # an unpolarised surround must not swamp the other values
 COVARIANCES = ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
 
 
@@ -52,7 +52,7 @@ class Clusters(SheetDescriptor):
             labels = [robust_kmeans(points, count, self.outlier_sigmas) for count in self.counts]
         else:
             points = points.take(connected(points), axis=1)
-            if max(self.counts) == 1:
+            if max(self.counts) == 1:  # the linkage is slow, and has nothing to decide
                 return [_feature(points, np.zeros(points.shape[1], np.int32), 1)]
             merges = average_linkage(points)
             labels = [cut(merges, count) for count in self.counts]

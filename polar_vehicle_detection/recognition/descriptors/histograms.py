@@ -47,26 +47,23 @@ def _accumulate(
     return result
 
 
-def shared_histograms(
+def oriented_histograms(
     bins: np.ndarray, weights: np.ndarray, corners: np.ndarray, count: int, cells: int
 ) -> np.ndarray:
-    """As `cell_histograms`, but a pixel is shared among the four nearest cell centres."""
+    """Share each pixel among the four nearest cell centres, and normalise by blocks, as in HOG."""
     distances = np.abs(PIXEL_CENTRES * cells - 0.5 - np.arange(cells)[:, None])
-    return weighted_histograms(bins, weights, corners, count, np.maximum(1 - distances, 0))
-
-
-def weighted_histograms(
-    bins: np.ndarray, weights: np.ndarray, corners: np.ndarray, count: int, profiles: np.ndarray
-) -> np.ndarray:
-    """Return h[n, j, k, b], the sum of weight * profiles[j, y] * profiles[k, x] over bin b."""
-    return _accumulate_profiles(bins, weights, corners, count, profiles.astype(np.float32))
+    profiles = np.maximum(1 - distances, 0).astype(F)
+    return block_normalised(weighted_histograms(bins, weights, corners, count, profiles))
 
 
 @kernel
-def _accumulate_profiles(
+def weighted_histograms(
     bins: np.ndarray, weights: np.ndarray, corners: np.ndarray, count: int, profiles: np.ndarray
 ) -> np.ndarray:
-    """The profiles are separable, so the windows of a row share the sums down each column."""
+    """Return h[n, j, k, b], the sum of weight * profiles[j, y] * profiles[k, x] over bin b.
+
+    The profiles are separable, so the windows of a row share the sums down each column.
+    """
     cells = len(profiles)
     result = np.zeros((len(corners), cells, cells, count), np.float32)
     columns = np.empty((cells, count, bins.shape[1]), np.float32)

@@ -106,19 +106,10 @@ def average_linkage(points: np.ndarray) -> np.ndarray:
 @kernel
 def cut(merges: np.ndarray, count: int) -> np.ndarray:
     """Return each point's cluster, from 0, when all but the last `count` - 1 merges are made."""
-    parent = np.arange(len(merges) + 1)
-    for merge in merges[: max(len(parent) - count, 0)]:
-        parent[_root(parent, merge[1])] = _root(parent, merge[0])
-    numbers = np.cumsum(parent == np.arange(len(parent))) - 1
-    labels = np.empty(len(parent), np.int32)
-    for point in range(len(parent)):
-        labels[point] = numbers[_root(parent, point)]
-    return labels
-
-
-@kernel
-def _root(parent: np.ndarray, point: int) -> int:
-    while parent[point] != point:
-        parent[point] = parent[parent[point]]
-        point = parent[point]
-    return point
+    points = np.arange(len(merges) + 1).astype(np.int32)
+    roots = points.copy()  # one point of each point's cluster
+    for first, second in merges[: max(len(points) - count, 0)]:
+        kept, absorbed = roots[first], roots[second]
+        for k in range(len(roots)):
+            roots[k] = kept if roots[k] == absorbed else roots[k]
+    return (np.cumsum(roots == points) - 1)[roots].astype(np.int32)

@@ -20,7 +20,7 @@ from polar_vehicle_detection.recognition.windows.classifier import Planes
 
 SIDE = 30
 MIN_WINDOWS_TO_SHARE = 4
-STACKED_WINDOWS = 256
+STACKED_WINDOWS = 256  # bounds a sheet's memory
 TINY = np.float32(1e-20)
 
 
@@ -90,25 +90,19 @@ class SheetDescriptor(Descriptor):
             gain = np.float32(1 / noise if noise else 1)
             weight = gain if planes.valid is None else gain * (planes.valid > 0)
             source |= {"q": as_float(planes.q * weight), "u": as_float(planes.u * weight)}
-        rows, features = zip(
-            *(
-                (rows, self.describe_sheet(Sheet(source, noise, *layout)))
-                for rows, layout in _layouts(boxes, self.margin_px)
-            ),
-            strict=True,
-        )
+        rows, features = [], []
+        for part, *layout in _layouts(boxes, self.margin_px):
+            rows.append(part)
+            features.append(self.describe_sheet(Sheet(source, noise, *layout)))
         return np.vstack(features)[np.argsort(np.concatenate(rows))]
 
 
-_Layout = tuple[np.ndarray, tuple[int, int], np.ndarray]
-
-
-def _layouts(boxes: np.ndarray, margin_px: int) -> Iterator[tuple[np.ndarray, _Layout]]:
+def _layouts(boxes: np.ndarray, margin_px: int) -> Iterator[tuple]:
     """Yield rows of `boxes`, and the regions, region size and corners of their sheet."""
     steps = np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3) / SIDE
     padded = SIDE + 2 * margin_px
     alone = np.ones(len(boxes), bool)
-    keys = np.round(steps * 1e6) @ (1, 1e9)
+    keys = np.round(steps * 1e6) @ (1, 1e9)  # one number for each size of window
     _, group, counts = np.unique(keys, return_inverse=True, return_counts=True)
     for index in np.flatnonzero(counts >= MIN_WINDOWS_TO_SHARE):
         rows = np.flatnonzero(group == index)
@@ -120,10 +114,10 @@ def _layouts(boxes: np.ndarray, margin_px: int) -> Iterator[tuple[np.ndarray, _L
         if np.abs(places - corners).max() < 1e-6 and size.prod() < len(rows) * padded**2:
             alone[rows] = False
             region = np.array([[*origin, *(origin + size * step)]])
-            yield rows, (region, (int(size[0]), int(size[1])), corners)
+            yield rows, region, (int(size[0]), int(size[1])), corners
     rest = np.flatnonzero(alone)
     for start in range(0, len(rest), STACKED_WINDOWS):
         rows = rest[start : start + STACKED_WINDOWS]
         regions = boxes[rows] + margin_px * np.hstack([-steps[rows], steps[rows]])
         corners = np.outer(np.arange(len(rows), dtype=np.int64), (0, padded)) + margin_px
-        yield rows, (regions, (padded, padded), corners)
+        yield rows, regions, (padded, padded), corners
