@@ -1,6 +1,5 @@
 """`pvd windows`: look at descriptors and window classifiers."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +39,10 @@ def command() -> None:
 def score(model: Path, out: Path, sliding: bool, overwrite: bool, **sources: Any) -> None:
     """Score the labelled windows of SOURCES, for `pvd evaluate windows` or `types`."""
     from polar_vehicle_detection.recognition.windows.models import load_window_model
-    from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings
     from polar_vehicle_detection.training.windows.scores import every_window, write_window_scores
-    from polar_vehicle_detection.training.windows.sets import Batch
 
     classifier, readers = load_window_model(model), open_sources(**sources)
-    batches: Iterable[Batch] = (batch for read in readers for batch in read())
-    if sliding:
-        batches = every_window(batches, SlidingSettings())
+    batches = (every_window(batch) if sliding else batch for read in readers for batch in read())
     count = write_window_scores(claim_output(out, overwrite), classifier, batches)
     click.echo(f"Wrote {count} windows to {out}")
 

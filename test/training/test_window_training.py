@@ -139,9 +139,9 @@ def test_background_is_clear_of_vehicles_and_cut_outs_hold_their_box(labels):
     for batch in read_windows([labels]):
         assert batch.labels.tolist() == ["lgv", *["background"] * 4]
         assert iou(batch.boxes[1:], batch.boxes[:1]).max() <= 0.2
-        for window, (x1, y1, *_) in zip(batch.cut_out(), batch.boxes.astype(int), strict=True):
-            x, y = window.box[:2].astype(int)
-            assert window.planes.i[y, x] == batch.scene.planes.i[y1, x1]
+        for (planes, box), whole in zip(batch.cut_out(), batch.boxes.astype(int), strict=True):
+            x, y = box[:2].astype(int)
+            assert planes.i[y, x] == batch.scene.planes.i[whole[1], whole[0]]
 
 
 def test_a_recording_stays_in_one_fold(labels):

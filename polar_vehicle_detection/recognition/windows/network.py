@@ -17,7 +17,7 @@ KIND = "window"
 # The columns of the network's output.
 VEHICLE, TYPES, SIDES, OUTPUTS = 0, slice(1, 5), slice(5, 9), 9
 BATCH = 16
-MAX_SIDE_SHIFT = 0.5
+MAX_SIDE_SHIFT = 0.5  # of the box's size: any more, and opposite sides could cross
 # What is said of the type fades to nothing as the box's shorter side falls through this range.
 TYPED_SIDES_PX = (10.0, 24.0)
 
@@ -38,9 +38,7 @@ class WindowNetwork:
             raise InputError(f"{path} needs a view that this release lacks; upgrade the package")
         self._view = VIEWS[metadata["pvd_view"]]
         self._tasks = metadata.get("pvd_tasks", "").split()
-        self.classes: tuple[str, ...] = (
-            VEHICLE_OR_NOT if "vehicle" in self._tasks else VEHICLE_TYPES
-        )
+        self.classes = VEHICLE_OR_NOT if "vehicle" in self._tasks else VEHICLE_TYPES
         self.needs_polarisation = self._view.polarimetric
         self.simulation_only = metadata.get("pvd_simulation_only") == "True"
 
@@ -69,10 +67,10 @@ class WindowNetwork:
             windows = np.stack([view.network_input(view.cut(prepared, b), b) for b in batch])
             output[start : start + BATCH] = self._session.run(None, {"planes": windows})[0]
         sides = boxes[:, 2:] - boxes[:, :2]
-        clarity = np.interp(sides.min(axis=1), TYPED_SIDES_PX, (0, 1))
+        type_weight = np.interp(sides.min(axis=1), TYPED_SIDES_PX, (0, 1))
         shifts = output[:, SIDES].clip(-MAX_SIDE_SHIFT, MAX_SIDE_SHIFT) * np.tile(sides, 2)
         return Judgement(
             output[:, VEHICLE],
-            softmax(output[:, TYPES] * clarity[:, None], axis=1),
+            softmax(output[:, TYPES] * type_weight[:, None], axis=1),
             np.clip(boxes + shifts, 0, planes.size * 2),
         )

@@ -54,11 +54,8 @@ class Svm:
             "bias": (classes,),
         }
         arrays = {name: getattr(self, name) for name in shapes}
-        return (
-            all(a.shape == shapes[name] and np.isfinite(a).all() for name, a in arrays.items())
-            and bool(self.gamma >= 0)
-            and bool((self.scale > 0).all())
-        )
+        fits = all(a.shape == shapes[name] and np.isfinite(a).all() for name, a in arrays.items())
+        return fits and bool(self.gamma >= 0 and (self.scale > 0).all())
 
     def compact(self) -> "Svm":
         """Round the support vectors to 16 levels, which makes the file about a tenth the size."""

@@ -25,8 +25,8 @@ def write_card(model_path: Path, trained: Trained, sources: Sequence[str], terms
     settings = model.descriptor.model_dump(mode="json")
     counts = np.bincount(trained.truth, minlength=len(model.classes))
     machine = "linear"
-    if trained.gamma:
-        machine = f"RBF, gamma {trained.gamma:.3g}, {len(model.svm.support)} support vectors"
+    if gamma := float(model.svm.gamma):
+        machine = f"RBF, gamma {gamma:.3g}, {len(model.svm.support)} support vectors"
     data = ", ".join(f"`{_short(source)}`" for source in sources)
     windows = [f"{count} {name}" for count, name in zip(counts, model.classes, strict=True)]
     if trained.mined:

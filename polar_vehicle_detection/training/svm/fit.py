@@ -175,10 +175,8 @@ def _calibration(
     # Weights stand in for the cost, whose name differs between releases of scikit-learn.
     weights = 10 * compute_sample_weight("balanced", classes)
     line = LogisticRegression(max_iter=1000).fit(decisions, classes, weights)
-    coefficients, intercepts = (
-        np.zeros((decisions.shape[1], class_count)),
-        np.full(class_count, NEVER),
-    )
+    coefficients = np.zeros((decisions.shape[1], class_count))
+    intercepts = np.full(class_count, NEVER)
     intercepts[line.classes_] = 0
     fitted = line.classes_[-len(line.coef_) :]
     coefficients[:, fitted], intercepts[fitted] = line.coef_.T, line.intercept_

@@ -1,7 +1,7 @@
 """From labelled windows to a descriptor's SVM."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -37,6 +37,7 @@ Reader = Callable[[], Iterable[Batch]]
 CLASSES = {"vehicle": VEHICLE_OR_NOT, "type": VEHICLE_TYPES}
 FOLDS = {"linear": 10, "rbf": 5}  # the thesis's, and the paper's
 WINDOWS_TO_LEARN_FROM = 500
+PICTURES_PER_SOURCE = 2**32  # so that pictures are numbered in order across the sources
 MINING = SlidingSettings(aspects=(1.0, 1.5, 2.0))
 TRIED_PER_PICTURE, MINED_PER_PICTURE = 500, 5
 
@@ -53,7 +54,6 @@ class SvmTraining(Settings):
 @dataclass(frozen=True)
 class Trained:
     model: WindowSvm
-    gamma: float
     cost: float
     truth: np.ndarray  # indices of the classes of the labelled windows
     held_out: np.ndarray  # their probabilities, from cross-validation
@@ -95,7 +95,7 @@ def train_window_svm(
     svm = svm.compact() if training.compact else svm
     model = WindowSvm(method, descriptor, svm, names, bool(windows["simulated"].all()))
     mined_count = len(examples.classes) - len(truth)
-    return Trained(model, gamma, cost, truth, held_out[: len(truth)], folds.max() + 1, mined_count)
+    return Trained(model, cost, truth, held_out[: len(truth)], folds.max() + 1, mined_count)
 
 
 def class_indices(labels: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -113,11 +113,7 @@ def thinned(batches: Sequence[Batch], task: str, most: int = 10**9) -> list[Batc
     most = min(most, 2 * np.bincount(classes).min()) if task == "vehicle" else most
     kept = np.isin(np.arange(len(labels)), rows[balanced_sample(classes[rows], most)])
     masks = np.split(kept, np.cumsum([len(batch.labels) for batch in batches])[:-1])
-    return [
-        replace(batch, boxes=batch.boxes[mask], labels=batch.labels[mask])
-        for batch, mask in zip(batches, masks, strict=True)
-        if mask.any()
-    ]
+    return [batch.only(mask) for batch, mask in zip(batches, masks, strict=True) if mask.any()]
 
 
 def described_windows(
@@ -129,8 +125,8 @@ def described_windows(
         learned = checkpoint.step("learned", lambda: descriptor.learn(_sample(readers, names)))
         descriptor.learned.update(learned)
     parts = [
-        checkpoint.step(f"source-{index}", partial(_describe, descriptor, readers, index, names))
-        for index in range(len(readers))
+        checkpoint.step(f"source-{index}", partial(_describe, descriptor, read, index, names))
+        for index, read in enumerate(readers)
     ]
     parts = [part for part in parts if part]
     found = {names[index] for part in parts for index in np.unique(part["classes"])}
@@ -142,15 +138,9 @@ def described_windows(
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
-def _numbered(readers: Sequence[Reader], source: int) -> Iterable[tuple[int, Batch]]:
-    return enumerate(readers[source](), source << 32)
-
-
-def _describe(
-    descriptor: Descriptor, readers: Sequence[Reader], source: int, names: Sequence[str]
-) -> Arrays:
+def _describe(descriptor: Descriptor, read: Reader, source: int, names: Sequence[str]) -> Arrays:
     parts = []
-    for picture, batch in _numbered(readers, source):
+    for picture, batch in enumerate(read(), source * PICTURES_PER_SOURCE):
         classes = class_indices(batch.labels, names)
         if count := np.count_nonzero(used := classes >= 0):
             parts.append(
@@ -171,11 +161,10 @@ def _sample(readers: Sequence[Reader], names: Sequence[str]) -> list[tuple[Plane
     """Draw windows evenly from all the sources, in one pass."""
     random, kept = np.random.default_rng(0), []
     for batch in (batch for read in readers for batch in read()):
-        used = class_indices(batch.labels, names) >= 0
-        windows = Batch(batch.scene, batch.boxes[used], batch.labels[used]).cut_out(context=0.2)
+        windows = batch.only(class_indices(batch.labels, names) >= 0).cut_out()
         kept += [(random.random(), window) for window in windows]
         kept = sorted(kept, key=lambda pair: pair[0])[:WINDOWS_TO_LEARN_FROM]
-    return [(window.planes, window.box) for _, window in kept]
+    return [window for _, window in kept]
 
 
 def _hard_negatives(
@@ -183,8 +172,8 @@ def _hard_negatives(
 ) -> Arrays:
     """Return the background among the sliding windows that `svm` most takes for vehicles."""
     random, found = np.random.default_rng(seed), []
-    for source in range(len(readers)):
-        for picture, batch in _numbered(readers, source):
+    for source, read in enumerate(readers):
+        for picture, batch in enumerate(read(), source * PICTURES_PER_SOURCE):
             boxes = random.permutation(sliding_boxes(batch.scene.planes.size, MINING))
             boxes = boxes[:TRIED_PER_PICTURE]
             boxes = boxes[is_background(batch.scene, boxes)]

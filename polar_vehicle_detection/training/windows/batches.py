@@ -1,7 +1,7 @@
 """Random training windows for the window networks."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -28,7 +28,7 @@ SAMPLING = Sampling(min_height_px=14, backgrounds=16)
 FOLDS = 8
 # A window counts as a vehicle more and more as its IoU with one rises through this range.
 VEHICLE_IOUS = (0.3, 0.55)
-NO_TYPE = -1
+NO_TYPE, TYPE_INDICES = -1, {name: index for index, name in enumerate(VEHICLE_TYPES)}
 CANDIDATE = "candidate"
 
 
@@ -53,10 +53,10 @@ class WindowPool:
     """One data set's windows, from which samples are drawn."""
 
     view: WindowInput
-    windows: list[tuple[Picture, np.ndarray]] = field(default_factory=list)
-    labels: np.ndarray = field(default_factory=lambda: np.empty(0, str))
-    simulated: bool = False
-    decoys: list[np.ndarray] = field(default_factory=list)
+    windows: list[tuple[Picture, np.ndarray]]
+    labels: np.ndarray
+    simulated: bool
+    decoys: list[np.ndarray]  # warm things that are not vehicles, to paste on background
 
     def __post_init__(self) -> None:
         # Rare types are drawn more often, though still less than common ones.
@@ -111,7 +111,7 @@ def read_pools(
         picture = Picture(
             view.prepare(scene.planes),
             np.clip(scene.boxes[is_vehicle], 0, scene.planes.size * 2),
-            [_type_index(label) for label in scene.labels[is_vehicle]],
+            [TYPE_INDICES.get(label, NO_TYPE) for label in scene.labels[is_vehicle]],
             scene.boxes[scene.labels == IGNORED],
             scene.is_crop,
         )
@@ -129,10 +129,6 @@ def read_pools(
         for rows in (np.flatnonzero(~held), np.flatnonzero(held))
     )
     return training, held_out
-
-
-def _type_index(label: str) -> int:
-    return VEHICLE_TYPES.index(label) if label in VEHICLE_TYPES else NO_TYPE
 
 
 def _candidates(scene: Scene) -> np.ndarray:

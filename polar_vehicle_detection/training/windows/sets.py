@@ -1,9 +1,4 @@
-"""Labelled windows to train and measure on: vehicles, other things, and sampled background.
-
-for batch in read_windows(["train.json", "dump.txt=video.mp4", "crops/"]):
-    batch.scene.planes, batch.boxes, batch.labels  # a picture's windows together
-    batch.cut_out(context=0.5)                     # or each with its own small planes
-"""
+"""Labelled windows to train and measure on: vehicles, other things, and sampled background."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,22 +22,13 @@ MIN_WIDTH_PX = 4
 MAX_BACKGROUND_IOU, MAX_COVERED_SHARE = 0.2, 0.3
 TRIES_PER_BACKGROUND = 8
 BLOCKS_PER_FOLD = 3
+MARGIN_SHARE = 0.2  # of a window's longer side: as far as any descriptor reads around it
 
 
 class Sampling(Settings):
     min_height_px: float = Field(20, ge=4, description="Lower boxes are left out, but not crops.")
     backgrounds: int = Field(4, ge=0, le=1000, description="Random windows from each picture.")
     seed: int = Field(0, ge=0, description="For the random windows.")
-
-
-@dataclass(frozen=True)
-class Window:
-    """One window, with some of the picture around it."""
-
-    planes: Planes
-    box: np.ndarray  # in `planes`
-    label: str
-    recording: str
 
 
 @dataclass(frozen=True)
@@ -53,22 +39,20 @@ class Batch:
     boxes: np.ndarray
     labels: np.ndarray  # a vehicle type, `unknown` for a vehicle of no stated type, or `BACKGROUND`
 
-    def cut_out(self, context: float = 0.5) -> list[Window]:
-        """Copy each window, with `context` times its longer side around it where there is any."""
-        planes, windows = self.scene.planes, []
+    def cut_out(self) -> Iterator[tuple[Planes, np.ndarray]]:
+        """Yield a copy of each window with a margin, and its box in that copy."""
+        planes = self.scene.planes
         noise = None if planes.noise is None else cv2.resize(planes.noise, planes.size)
-        for box, label in zip(self.boxes, self.labels, strict=True):
-            margin = context * (box[2:] - box[:2]).max()
+        for box in self.boxes:
+            margin = MARGIN_SHARE * (box[2:] - box[:2]).max()
             x1, y1 = np.maximum(box[:2] - margin, 0).astype(int)
             x2, y2 = np.ceil(box[2:] + margin).astype(int)
-            i, *rest = (
-                None if plane is None else plane[y1:y2, x1:x2].copy()
-                for plane in (planes.i, planes.q, planes.u, planes.valid, noise)
-            )
-            assert i is not None
-            cut = Planes(i, *rest)
-            windows.append(Window(cut, box - (x1, y1, x1, y1), label, self.scene.recording))
-        return windows
+            whole = vars(planes) | {"noise": noise}
+            cut = {name: p[y1:y2, x1:x2].copy() for name, p in whole.items() if p is not None}
+            yield Planes(**cut), box - (x1, y1, x1, y1)
+
+    def only(self, rows: np.ndarray) -> "Batch":
+        return Batch(self.scene, self.boxes[rows], self.labels[rows])
 
 
 def read_windows(
