@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.simulation.simulator import START_NS, Simulator
 from polar_vehicle_detection.simulation.suites import suite
 from polar_vehicle_detection.stamped import NS_PER_S, Frame

@@ -22,7 +22,7 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.recognition.weighing import CONFIDENT_SCORE
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.scenes import read_scenes
 
 THERMAL, MOSAIC = {"kind": "thermal"}, {"kind": "polarimeter", "layout": LAYOUT}

@@ -19,7 +19,7 @@ from benchmarks.windows.common import answers, print_header, print_row, trained
 from polar_vehicle_detection.evaluation.roc import Roc
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
 from polar_vehicle_detection.simulation.stills import MAX_OCCLUDED_SHARE, stills

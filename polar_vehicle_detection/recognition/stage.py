@@ -14,11 +14,7 @@ from polar_vehicle_detection.recognition import weighing
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
 from polar_vehicle_detection.recognition.weighing import Found, marked_shares
-from polar_vehicle_detection.recognition.windows.classifier import (
-    VEHICLE_OR_NOT,
-    Planes,
-    WindowClassifier,
-)
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.recognition.windows.sliding import search

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
 from polar_vehicle_detection.hypotheses.cue import CueTraits
-from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
+from polar_vehicle_detection.recognition.windows import Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.recognition.windows.views import under
 from polar_vehicle_detection.stamped import Hypothesis

@@ -21,7 +21,7 @@ from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, load_polarimeter
 from polar_vehicle_detection.pipeline.rig.validation import validated
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND, Planes
+from polar_vehicle_detection.recognition.windows import BACKGROUND, Planes
 from polar_vehicle_detection.stamped import Frame
 
 IGNORED = "ignored"

@@ -15,7 +15,7 @@ from polar_vehicle_detection.recognition.descriptors.base import (
     descriptor_class,
 )
 from polar_vehicle_detection.recognition.descriptors.resampling import resample
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 
 BOXES = np.array([[20.0, 20, 80, 80], [17.3, 22.1, 84, 77.7], [-6, 15, 86, 81]])

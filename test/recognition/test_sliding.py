@@ -1,7 +1,7 @@
 import numpy as np
 
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.sliding import (
     SlidingSettings,
     search,

@@ -10,7 +10,7 @@ from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 from polar_vehicle_detection.recognition.stage import Recognition, RecognitionSettings
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings

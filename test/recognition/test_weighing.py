@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.recognition.weighing import weigh
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.stamped import Hypothesis
 
 SIZE = (320, 240)

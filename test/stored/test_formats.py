@@ -19,7 +19,7 @@ from rosbags.typesys import get_types_from_msg
 from polar_vehicle_detection.io.calibration.lens import read_intrinsics
 from polar_vehicle_detection.io.calibration.registration import read_registration
 from polar_vehicle_detection.pipeline.rig import load_rig
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 
 STORED = Path(__file__).parent / "0.1.0"

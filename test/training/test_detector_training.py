@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.onnx_model import open_onnx_model
 from polar_vehicle_detection.recognition.detector import Detector
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.training.detector import crops
 from polar_vehicle_detection.training.detector.examples import split_examples

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from polar_vehicle_detection.cli.train import command
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import VEHICLE_TYPES

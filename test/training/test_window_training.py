@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from polar_vehicle_detection.cli.main import pvd
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, search
 from polar_vehicle_detection.resources import MODELS

@@ -9,7 +9,7 @@ from pydantic import PrivateAttr
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.settings import Settings
 
 

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor
 from polar_vehicle_detection.recognition.descriptors.resampling import as_float, stretched_bytes
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 
 SIZE = np.array([64, 128])
 

@@ -16,7 +16,7 @@ from pydantic import Field
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor
 from polar_vehicle_detection.recognition.descriptors.resampling import as_float, resample
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 
 SIDE = 30
 MIN_WINDOWS_TO_SHARE = 4

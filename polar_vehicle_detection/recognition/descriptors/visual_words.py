@@ -11,7 +11,7 @@ from pydantic import Field
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor
 from polar_vehicle_detection.recognition.descriptors.resampling import as_float, stretched_bytes
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 
 Pair = Literal[
     "surf-surf", "sift-sift", "orb-orb", "kaze-kaze", "fast-surf", "fast-sift",

@@ -18,7 +18,7 @@ from polar_vehicle_detection.recognition.descriptors.base import (
     describe,
     descriptor_class,
 )
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.svm import Svm
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.recognition.windows.classifier import WindowClassifier
+from polar_vehicle_detection.recognition.windows import WindowClassifier
 from polar_vehicle_detection.recognition.windows.descriptor_svm import WindowSvm
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
 

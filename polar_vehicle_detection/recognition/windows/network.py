@@ -9,7 +9,7 @@ from scipy.special import expit, softmax
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.onnx_model import open_onnx_model
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT, Planes
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import VEHICLE_TYPES
 

@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from polar_vehicle_detection.geometry.boxes import suppress_overlaps
-from polar_vehicle_detection.recognition.windows.classifier import Planes, WindowClassifier
+from polar_vehicle_detection.recognition.windows import Planes, WindowClassifier
 from polar_vehicle_detection.settings import Settings
 
 

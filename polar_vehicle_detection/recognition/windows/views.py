@@ -8,7 +8,7 @@ import numpy as np
 from polar_vehicle_detection.hypotheses.planes import compress, median_of
 from polar_vehicle_detection.hypotheses.polar import significance
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.hypotheses.planes import compress, to_working_size
 from polar_vehicle_detection.hypotheses.polar import significance
 from polar_vehicle_detection.hypotheses.thermal import thermal_planes
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera
 from polar_vehicle_detection.training.scenes import IGNORED, Scene
 

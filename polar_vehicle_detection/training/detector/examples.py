@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.detector.crops import Example
 from polar_vehicle_detection.training.detector.decoys import cut_decoys
 from polar_vehicle_detection.training.scenes import IGNORED, Scene

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from polar_vehicle_detection.recognition.descriptors.paper_hog import PaperHog
-from polar_vehicle_detection.recognition.windows.classifier import Planes
+from polar_vehicle_detection.recognition.windows import Planes
 from polar_vehicle_detection.training.recipes.job import Job, with_types
 from polar_vehicle_detection.training.svm.card import write_card
 from polar_vehicle_detection.training.svm.model import SvmTraining, thinned, train_window_svm

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
 from polar_vehicle_detection.evaluation.roc import Roc
-from polar_vehicle_detection.recognition.windows.classifier import VEHICLE_OR_NOT
+from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT
 from polar_vehicle_detection.training.svm.model import Trained
 
 

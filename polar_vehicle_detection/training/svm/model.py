@@ -11,11 +11,7 @@ from pydantic import Field
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import suppress_overlaps
 from polar_vehicle_detection.recognition.descriptors.base import Descriptor, describe
-from polar_vehicle_detection.recognition.windows.classifier import (
-    BACKGROUND,
-    VEHICLE_OR_NOT,
-    Planes,
-)
+from polar_vehicle_detection.recognition.windows import BACKGROUND, VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.recognition.windows.descriptor_svm import WindowSvm
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 from polar_vehicle_detection.recognition.windows.svm import Svm

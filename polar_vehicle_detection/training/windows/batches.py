@@ -12,7 +12,7 @@ from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue, ThermalSettings
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.recognition.windows.views import WindowInput
 from polar_vehicle_detection.stamped import VEHICLE_TYPES, Frame
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera

@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import f1_score
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND
+from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.recognition.windows.network import KIND, TYPES, VEHICLE
 from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES

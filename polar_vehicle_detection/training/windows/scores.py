@@ -8,7 +8,7 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.io.tables.table import TableWriter
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND, WindowClassifier
+from polar_vehicle_detection.recognition.windows import BACKGROUND, WindowClassifier
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings, sliding_boxes
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE
 from polar_vehicle_detection.training.scenes import IGNORED

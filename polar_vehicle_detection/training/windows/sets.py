@@ -13,7 +13,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.polarimetry.settings import StokesSettings
-from polar_vehicle_detection.recognition.windows.classifier import BACKGROUND, Planes
+from polar_vehicle_detection.recognition.windows import BACKGROUND, Planes
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.training.scenes import IGNORED, Scene, read_scenes
 
