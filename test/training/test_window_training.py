@@ -179,7 +179,7 @@ def test_an_interrupted_training_resumes_without_reading_again(labels, tmp_path,
         run("train", "hog", labels, "--out", resumed)
     assert not resumed.exists()
     monkeypatch.setattr(window_svm, "describe", None)
-    monkeypatch.setattr(svm, "_merit", None)
+    monkeypatch.setattr(svm, "_validation_score", None)
     run("train", "hog", labels, "--out", resumed)
     assert np.array_equal(*(load_window_model(path).svm.weights for path in (whole, resumed)))
     assert not resumed.with_suffix(".checkpoint").exists()
