@@ -15,10 +15,13 @@ from polar_vehicle_detection.recognition.windows.network import KIND, TYPES, VEH
 from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES
 from polar_vehicle_detection.training.export import export_onnx
+from polar_vehicle_detection.training.fit import fit
 from polar_vehicle_detection.training.scenes import Source
 from polar_vehicle_detection.training.windows.batches import NO_TYPE, WindowPool, read_pools
-from polar_vehicle_detection.training.windows.network import BATCH, stacked, train_window_network
+from polar_vehicle_detection.training.windows.network import WindowLayers, stacked, window_loss
 
+BATCH = 32
+FINE_TUNING_RATE, FRESH_RATE = 1e-3, 3e-3
 MAX_HELD_OUT = 2000
 MIN_TO_CALIBRATE = 20
 INVERSE_TEMPERATURES = (0.25, 1.5)  # a small held-out set must not make the network much surer
@@ -34,12 +37,20 @@ def make_window_network(
 ) -> str:
     """Train, calibrate and save a network. Return the figures of its card, as a table."""
     view = VIEWS[view_name]
-    pools, held_out = zip(
-        *(read_pools(s.scenes, view, s.held_out_names) for s in sources), strict=True
-    )
-    tasks = _tasks(sources, pools)
-    checkpoint, weights = out.with_suffix(".checkpoint"), [source.weight for source in sources]
-    network = train_window_network(pools, weights, steps, checkpoint, seed, pretrained)
+    splits = [read_pools(source.scenes, view, source.held_out_names) for source in sources]
+    pools, held_out = zip(*splits, strict=True)
+    tasks, checkpoint = _tasks(sources, pools), out.with_suffix(".checkpoint")
+    shares = np.array([source.weight for source in sources]) / sum(s.weight for s in sources)
+    torch.manual_seed(seed)
+    layers = WindowLayers(view.polarimetric, pretrained and not checkpoint.exists())
+    layers.to(memory_format=torch.channels_last)
+
+    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
+        samples = [pools[index].draw(rng) for index in rng.choice(len(pools), BATCH, p=shares)]
+        return window_loss(layers(stacked(samples)), samples)
+
+    rate = FRESH_RATE if view.polarimetric else FINE_TUNING_RATE
+    network = fit(layers, batch_loss, steps, rate, checkpoint, seed)
 
     results = [_results(network, pool) for pool in held_out]
     with torch.no_grad():
@@ -59,8 +70,8 @@ def make_window_network(
     export_onnx(network, stacked([pools[0].unchanged(0)]), ["output"], metadata, out)
 
     table = "| Data | Windows | Share | Vehicle or not: F | Type: macro F |\n" + "|---" * 5 + "|\n"
-    for source, pool, result in zip(sources, pools, results, strict=True):
-        cells = [source.name, str(len(pool.windows)), f"{source.weight / sum(weights):.0%}"]
+    for source, pool, share, result in zip(sources, pools, shares, results, strict=True):
+        cells = [source.name, str(len(pool.windows)), f"{share:.0%}"]
         table += f"| {' | '.join([*cells, *(_figure(task, *result[task]) for task in result)])} |\n"
     out.with_suffix(".md").write_text(
         f"# {out.name}\n\nA {view_name} window network ({', '.join(tasks)}), trained for {steps} "

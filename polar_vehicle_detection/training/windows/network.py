@@ -1,8 +1,7 @@
-"""The window networks' layers, loss and training."""
+"""The window networks' layers and loss."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,13 +11,10 @@ from torch.nn import functional
 from polar_vehicle_detection.recognition.contrast import SCALES_PX
 from polar_vehicle_detection.recognition.windows.network import OUTPUTS, SIDES, TYPES, VEHICLE
 from polar_vehicle_detection.training.detector.mobilenet import CHANNELS, MobileNet
-from polar_vehicle_detection.training.fit import fit
-from polar_vehicle_detection.training.windows.batches import NO_TYPE, Sample, WindowPool
+from polar_vehicle_detection.training.windows.batches import NO_TYPE, Sample
 
-BATCH = 32
 HIDDEN = 128
 POLAR_WIDTHS = (len(SCALES_PX) + 2, 16, 32, 48, 48, 64, 64, 96)
-FINE_TUNING_RATE, FRESH_RATE = 1e-3, 3e-3
 TYPE_SMOOTHING = 0.05
 
 
@@ -70,26 +66,3 @@ def window_loss(output: torch.Tensor, samples: Sequence[Sample]) -> torch.Tensor
 
 def stacked(samples: Sequence[Sample]) -> torch.Tensor:
     return torch.from_numpy(np.stack([sample.planes for sample in samples]))
-
-
-def train_window_network(
-    pools: Sequence[WindowPool],
-    weights: Sequence[float],
-    steps: int,
-    checkpoint: Path,
-    seed: int,
-    pretrained: bool,
-) -> nn.Module:
-    """Train on windows drawn from `pools` in proportion to `weights`."""
-    torch.manual_seed(seed)
-    polarimetric = pools[0].view.polarimetric
-    network = WindowLayers(polarimetric, pretrained and not checkpoint.exists())
-    network.to(memory_format=torch.channels_last)
-    shares = np.array(weights) / sum(weights)
-
-    def batch_loss(rng: np.random.Generator) -> torch.Tensor:
-        samples = [pools[index].draw(rng) for index in rng.choice(len(pools), BATCH, p=shares)]
-        return window_loss(network(stacked(samples)), samples)
-
-    rate = FRESH_RATE if polarimetric else FINE_TUNING_RATE
-    return fit(network, batch_loss, steps, rate, checkpoint, seed)
