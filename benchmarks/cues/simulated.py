@@ -13,6 +13,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
+from benchmarks.common import print_table
 from benchmarks.cues.data import CONDITIONS, clips
 from benchmarks.cues.published import METHODS, Tuner, levels, movement
 from polar_vehicle_detection.evaluation.pixels import SIZE_NAMES, PixelCounts
@@ -74,7 +75,7 @@ class Defaults:
 
     def report(self):
         names = list(dict.fromkeys(name for name, _ in self.counts))
-        table(
+        print_table(
             ["Default", "tpR", "fpR", "Metric", f"tpR at fpR {FALSE_RATE}", *SIZE_NAMES],
             [
                 [name, *marked(self.counts[name, "all"]), *at_false_rate(self.counts[name, "all"])]
@@ -82,7 +83,7 @@ class Defaults:
             ],
         )
         groups = [*CONDITIONS, "moving", "static"]
-        table(
+        print_table(
             [f"tpR at fpR {FALSE_RATE}", *groups],
             [[name, *(at_false_rate(self.counts[name, g])[0] for g in groups)] for name in names],
         )
@@ -102,12 +103,6 @@ def marked(counts):
 def at_false_rate(counts):
     """Return tpR at `FALSE_RATE`: overall, then for each size of vehicle."""
     return [roc.true_rate_at(FALSE_RATE) for roc in (counts.roc(), *counts.rocs_by_size().values())]
-
-
-def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in row) + " |")
-    print()
 
 
 def measure_published(work, split):
@@ -140,7 +135,7 @@ def measure_published(work, split):
         return [each["true_positive_rate"] for each in counts.summary()["by_height"].values()]
 
     for aim, title in enumerate(("Least metric", f"Tuned for fpR {FALSE_RATE}")):
-        table(
+        print_table(
             [title, "t", "tpR", "fpR", "Metric", *SIZE_NAMES, "Thresholds"],
             [[name(t), t.votes, *marked(c), *sizes(c), t] for t, c in (row[aim] for row in rows)],
         )

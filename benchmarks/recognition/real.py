@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tabulate import tabulate
 
+from benchmarks.common import print_table
 from benchmarks.recognition.data import LAYOUT, false_boxes, table_of
 from polar_vehicle_detection import Detector
 from polar_vehicle_detection.evaluation.average_precision import precision_recall
@@ -33,10 +33,6 @@ SEQUENCES = {
 }
 
 
-def show(headers, rows):
-    print(tabulate(rows, headers, "github", floatfmt=".3f"), end="\n\n", flush=True)
-
-
 def stills(data):
     rows = []
     for name in ("thermal-msrs", "thermal-m3fd"):
@@ -55,7 +51,7 @@ def stills(data):
             cut = np.flatnonzero(curve.scores >= CONFIDENT_SCORE)[-1]
             at_cut = curve.recall[cut], false_boxes(curve)[cut] / len(scenes)
             rows.append([name, label, curve.average_precision, *at_cut])
-    show(["Stills", "Run", "AP50", "Recall", "False boxes a frame"], rows)
+    print_table(["Stills", "Run", "AP50", "Recall", "False boxes a frame"], rows)
 
 
 def run(frames, platform, kind, cues=None):
@@ -86,7 +82,7 @@ def sequences(data):
                 scores = tracking_scores([(true, results[1])], min_iou, min_height_px)
                 row += [curve.average_precision, scores.f]
             rows.append(row)
-    show(["Sequence", "Run", "AP", "Track F", "Second half: AP", "Track F"], rows)
+    print_table(["Sequence", "Run", "AP", "Track F", "Second half: AP", "Track F"], rows)
 
 
 def clips(data):
@@ -98,7 +94,7 @@ def clips(data):
             found, tracks = run(frames, "static", "thermal")
             confident = sum((scores >= CONFIDENT_SCORE).sum() for _, scores in found)
             rows.append([name, label, len(frames), confident, len(set(tracks.ids)), len(tracks)])
-    show(["Clip", "Run", "Frames", "Confident boxes", "Tracks", "Tracked boxes"], rows)
+    print_table(["Clip", "Run", "Frames", "Confident boxes", "Tracks", "Tracked boxes"], rows)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
+from benchmarks.common import print_header, print_row
 from benchmarks.speed.common import Absent
 
 ROWS = {
@@ -24,10 +25,6 @@ ROWS = {
     "tracker": ("tracker", "Tracker in 3D / ByteTrack in 2D", 1),
     "thesis": ("thesis", "The thesis's pipeline / polanalyser, OpenCV and filterpy", 3),
 }
-
-
-def show(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def duration(seconds):
@@ -44,8 +41,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()}, only {', '.join(ROWS)}")
-    show("Work / peer", "Input", "Ours", "Peer", "Ratio", "Target", "Outputs: ours / peer")
-    show(*["---"] * 7)
+    print_header("Work / peer", "Input", "Ours", "Peer", "Ratio", "Target", "Outputs: ours / peer")
     for row in options.rows or ROWS:
         module, title, target = ROWS[row]
         measure = getattr(import_module(f"{__package__}.{module}"), row)
@@ -57,10 +53,10 @@ def main():
                     times = duration(line.our_s), duration(line.peer_s), f"{ratio:.1f}x"
                     verdict = f"{target}x" + ("" if ratio >= target else ", **missed**")
                     outputs = line.outputs + ("" if line.as_good else ", **check failed**")
-                    show(title, line.input, *times, verdict, outputs)
+                    print_row(title, line.input, *times, verdict, outputs)
                     title = ""
         except Absent as reason:
-            show(title, f"skipped: {reason}", "", "", "", f"{target}x", "")
+            print_row(title, f"skipped: {reason}", "", "", "", f"{target}x", "")
 
 
 if __name__ == "__main__":

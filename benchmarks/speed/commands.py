@@ -1,19 +1,27 @@
-"""Processor time of each `pvd` command, start-up included, on a small input and on ten times that.
+"""What whole commands cost, start-up included, on simulated or made-up inputs.
 
-python -m benchmarks.speed.commands
-
-All inputs are simulated or made up. Run it twice: the first run may wait for Numba.
+python -m benchmarks.speed.commands [each] [batch] [memory]
 """
 
+import os
+import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.command import pvd
+from benchmarks.common import print_table, pvd
 from polar_vehicle_detection.io.bags.reader import BagReader
+from polar_vehicle_detection.io.bags.writer import BagWriter
+from polar_vehicle_detection.stamped import NS_PER_S
 
+ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+# A place on Earth, so that the GeoJSON file is written too.
+LONG_RUN = """recognition: {working_pixels: 40960}
+tracker: {latitude_deg: 55.9, longitude_deg: -3.3, heading_deg: 0}
+"""
 # Each command, and the unit of its input.
 COMMANDS = {
     "--help": "",
@@ -52,16 +60,55 @@ def write_inputs(folder, count):
     np.savetxt(folder / "boxes.csv", rows, "%g", ",", header=header, comments="")
 
 
-def seconds_of_each(count):
-    with tempfile.TemporaryDirectory() as folder:
-        for command in COMMANDS:
-            yield pvd(*command.format(seconds=count / 10).split(), cwd=folder).processor_s
-            if command.startswith("simulate"):
-                write_inputs(Path(folder), count)
+def seconds_of_each(folder, count):
+    folder.mkdir()
+    for command in COMMANDS:
+        yield pvd(*command.format(seconds=count / 10).split(), cwd=folder).processor_s
+        if command.startswith("simulate"):
+            write_inputs(folder, count)
+
+
+def each():
+    """Processor time, on a small input and ten times that. The first run may wait for Numba."""
+    times = [list(seconds_of_each(Path(str(count)), count)) for count in (10, 100)]
+    rows = zip(COMMANDS, COMMANDS.values(), *times, strict=True)
+    print_table(["`pvd`", "Unit", "10 units, s", "100 units, s"], rows)
+
+
+def batch(recordings=12):
+    """Two workers on two cores, their cluster's start included, against one process on one."""
+    pvd("simulate", "--scene", "demo", "--duration-s", 8, "--out", "drive")
+    bags, rig = [Path(f"drive{n}") for n in range(recordings)], "--rig=drive/rig.yaml"
+    for bag in bags:
+        bag.symlink_to("drive/bag")
+    pvd("run", bags[0], rig, "--out", "warm")  # fills Numba's cache
+    cores, tables = sorted(os.sched_getaffinity(0)), []
+    environment = os.environ | dict.fromkeys(ONE_THREAD, "1")
+    for workers in (1, 2):
+        os.sched_setaffinity(0, cores[:workers])
+        cost = pvd("run", *bags, rig, "--out", workers, "--workers", workers, env=environment)
+        print(f"{recordings} recordings of 8 s on {workers} cores: {cost.wall_s:.1f} s")
+        tables.append([path.read_bytes() for path in sorted(Path().glob(f"{workers}/*/*.csv"))])
+    assert tables[0] and tables[0] == tables[1], "the CSV files differ"
+
+
+def memory(clip_s=6):
+    """Peak memory of `pvd run` on a small recording, and on one ten times as long."""
+    scene = ("--seed", 15, "--size", 160, 128, "--rate-hz", 10, "--no-visible")
+    pvd("simulate", *scene, "--platform", "moving", "--duration-s", clip_s, "--out", "clip")
+    clip, rig = BagReader(Path("clip/bag")), Path("clip/rig.yaml")
+    rig.write_text(rig.read_text() + LONG_RUN)
+    for count in (1, 4, 40):  # The first run fills Numba's cache.
+        with BagWriter(Path(f"bag{count}")) as bag:
+            for shift_ns in range(0, count * clip_s * NS_PER_S, clip_s * NS_PER_S):
+                for topic, item in clip.items(clip.topics):
+                    bag.write(topic, replace(item, stamp_ns=item.stamp_ns + shift_ns), "")
+        cost = pvd("run", f"bag{count}", "--rig", rig, "--out", f"out{count}")
+        print(f"{10 * clip_s * count} frames: {cost.peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":
-    print("| `pvd` | Unit | 10 units, s | 100 units, s |\n| --- | --- | --- | --- |")
-    times = [list(seconds_of_each(count)) for count in (10, 100)]
-    for (command, unit), small, large in zip(COMMANDS.items(), *times, strict=True):
-        print(f"| `{command}` | {unit} | {small:.1f} | {large:.1f} |")
+    for part in sys.argv[1:] or ["each"]:
+        with tempfile.TemporaryDirectory() as work:
+            os.chdir(work)
+            {"each": each, "batch": batch, "memory": memory}[part]()

@@ -3,10 +3,10 @@
 python -m benchmarks.tracking.motorway DATA OUT
 """
 
-import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.common import pvd
 from polar_vehicle_detection.evaluation.tracking import tracking_scores
 from polar_vehicle_detection.io.labels import read_labels
 
@@ -25,9 +25,7 @@ def main(data, out):
     folder, out = Path(data) / "thermal-motorway", Path(out)
     out.mkdir(parents=True, exist_ok=True)
     (out / "rig.yaml").write_text(RIG)
-    pvd = [sys.executable, "-c", "from polar_vehicle_detection.cli.main import main; main()"]
-    options = ["--rig", out / "rig.yaml", "--out", out / "run", "--overwrite"]
-    subprocess.run([*pvd, "run", folder / "frames", *options], check=True)
+    pvd("run", folder / "frames", "--rig", out / "rig.yaml", "--out", out / "run", "--overwrite")
     truth, tracks = (read_labels(p).table for p in (folder / "truth.csv", out / "run/tracks.csv"))
     print("whole:", scores(truth, tracks, 0, 2 * HALF))
     print("second half:", scores(truth, tracks, HALF, 2 * HALF))

@@ -3,12 +3,12 @@
 python -m benchmarks.tracking.pixels WORK [test|tune]
 """
 
-import subprocess
 import sys
 from pathlib import Path
 
 from tabulate import tabulate
 
+from benchmarks.common import pvd
 from polar_vehicle_detection.evaluation.position import position_errors
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.pipeline.rig import load_rig
@@ -20,8 +20,7 @@ MAX_RANGE_M = 80
 
 def main(work, split="test"):
     scenes = Path(work) / split
-    pvd = [sys.executable, "-c", "from polar_vehicle_detection.cli.main import main; main()"]
-    subprocess.run([*pvd, "simulate", "--scene", split, "--out", scenes], check=True)
+    pvd("simulate", "--scene", split, "--out", scenes)
     for platform in ("moving", "mast"):
         pairs = []
         for clip in sorted(scenes.glob(f"*-{platform}-*")):

@@ -30,13 +30,3 @@ def answers(path: Path, batches, task="vehicle"):
         truths.append(truth[truth >= 0])
         probabilities.append(model.probabilities(batch.scene.planes, batch.boxes[truth >= 0]))
     return np.concatenate(truths), np.vstack(probabilities)
-
-
-def print_row(*cells):
-    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(texts), "|", flush=True)
-
-
-def print_header(*cells):
-    print_row(*cells)
-    print("|---" * len(cells) + "|")

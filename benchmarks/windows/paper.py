@@ -13,7 +13,8 @@ from typing import get_args
 from pydantic import ValidationError
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
-from benchmarks.windows.common import answers, print_header, print_row, trained
+from benchmarks.common import print_header, print_row
+from benchmarks.windows.common import answers, trained
 from polar_vehicle_detection.recognition.descriptors.visual_words import Pair
 from polar_vehicle_detection.training.svm.model import thinned
 from polar_vehicle_detection.training.windows.sets import Sampling, read_windows

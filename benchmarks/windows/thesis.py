@@ -15,7 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.windows.common import answers, print_header, print_row, trained
+from benchmarks.common import print_header, print_row
+from benchmarks.windows.common import answers, trained
 from polar_vehicle_detection.evaluation.roc import Roc
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.polarimetry.settings import StokesSettings

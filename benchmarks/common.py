@@ -1,4 +1,4 @@
-"""Run `pvd` as a user does, and measure it."""
+"""What all benchmarks share: running `pvd` as a user does, and printing a table row by row."""
 
 import os
 import subprocess
@@ -22,3 +22,20 @@ def pvd(*arguments, **popen_options):
         sys.exit(f"`pvd {arguments[0]}` failed")
     processor_s = usage.ru_utime + usage.ru_stime
     return Cost(time.perf_counter() - start_s, processor_s, usage.ru_maxrss / 1024)
+
+
+def print_row(*cells):
+    texts = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def print_header(*cells):
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def print_table(headers, rows):
+    print_header(*headers)
+    for row in rows:
+        print_row(*row)
+    print()
