@@ -35,7 +35,7 @@ test-newest:
 # would break ours, so they have their own environment.
 PEERS := .venv-peers
 TRACKERS_PYTHON ?= $(PEERS)/bin/python
-DETR_PYTHON ?= $(PEERS)/bin/python
+YOLO_PYTHON ?= $(PEERS)/bin/python
 needs = $(if $(and $(filter $(PEERS)/%,$(2)),$(filter $(1),$(or $(ROWS),$(1)))),$(PEERS)/$(1))
 
 $(PEERS)/bin/python:
@@ -45,6 +45,6 @@ $(PEERS)/bin/python:
 $(PEERS)/tracker $(PEERS)/detector: $(PEERS)/%: benchmarks/peers/%.txt | $(PEERS)/bin/python
 	-$(PEERS)/bin/pip install --quiet -r $< && touch $@
 
-bench: setup $(call needs,tracker,$(TRACKERS_PYTHON)) $(call needs,detector,$(DETR_PYTHON))
+bench: setup $(call needs,tracker,$(TRACKERS_PYTHON)) $(call needs,detector,$(YOLO_PYTHON))
 	$(BIN)/python -m benchmarks.speed $(ROWS) --threads $(or $(THREADS),1) \
-		--trackers-python $(TRACKERS_PYTHON) --detr-python $(DETR_PYTHON)
+		--trackers-python $(TRACKERS_PYTHON) --yolo-python $(YOLO_PYTHON)

@@ -21,7 +21,7 @@ ROWS = {
     "motion": ("cues", "Motion cue / Algorithm 7.1 in OpenCV", 2),
     "foreground": ("cues", "Foreground / OpenCV's MOG2 and GMG", 4),
     "windows": ("windows", "Window descriptors / NumPy, SciPy and scikit-learn", 20),
-    "detector": ("detector", "Detector / DETR-R50 in PyTorch", 50),
+    "detector": ("detector", "Detector, whole / YOLO26n's network in ONNX Runtime", 2),
     "tracker": ("tracker", "Tracker in 3D / ByteTrack in 2D", 1),
     "thesis": ("thesis", "The thesis's pipeline / polanalyser, OpenCV and filterpy", 3),
 }
@@ -37,7 +37,7 @@ def main():
     parser.add_argument("--data", type=Path, default=os.environ.get("PVD_DATA", "../shared/data"))
     parser.add_argument("--threads", type=int, default=1, help="for us and the peer alike")
     parser.add_argument("--trackers-python", type=Path, help="one that has `trackers`")
-    parser.add_argument("--detr-python", type=Path, help="one that has `transformers` and torch")
+    parser.add_argument("--yolo-python", type=Path, help="one that has `ultralytics`")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()}, only {', '.join(ROWS)}")
