@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import print_table
 from benchmarks.cues.data import real_stills
-from benchmarks.cues.simulated import FALSE_RATE, at_false_rate, marked, table
+from benchmarks.cues.simulated import FALSE_RATE, at_false_rate, marked
 from polar_vehicle_detection.evaluation.pixels import PixelCounts
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.hypotheses.polar import PolarCue, PolarSettings
@@ -41,13 +42,13 @@ def unpolarised_row(name, pictures):
 
 def main(data):
     stills = {name: list(real_stills(data, name, "test")) for name in SETS}
-    table(
+    print_table(
         ["Thermal cue", "tpR", "fpR", f"tpR at fpR {FALSE_RATE}", "black-hot", "global threshold"],
         [thermal_row(name, each) for name, each in stills.items()],
     )
     pictures = {name: [picture for picture, _ in each] for name, each in stills.items()}
     pictures["thermal-drive"] = [f.pixels for f in open_frames(data / "thermal-drive/frames", 10)]
-    table(
+    print_table(
         ["Polarimetric cue", "Frames blind", "Pixels marked"],
         [unpolarised_row(name, each) for name, each in pictures.items()],
     )
