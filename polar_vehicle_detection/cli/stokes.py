@@ -1,13 +1,15 @@
 """`pvd stokes`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from polar_vehicle_detection.cli.options import EXISTING, EXISTING_FILE, overwrite_option
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.polarimetry.settings import Format
@@ -52,16 +54,11 @@ def command(
     from tqdm import tqdm
 
     from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
-    from polar_vehicle_detection.io.outputs import claim_output
     from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 
-    stage = StokesStage(
-        StokesSettings(method=method, balance_analysers=balance),
-        layout,
-        read_polarimeter_calibration(calibration) if calibration else None,
-        format,
-        warm_up=False,
-    )
+    settings = StokesSettings(method=method, balance_analysers=balance)
+    measured = read_polarimeter_calibration(calibration) if calibration else None
+    stage = StokesStage(settings, layout, measured, format, warm_up=False)
     count, frames = _open(raw, format, stage.layout)
     one_file = out.suffix.lower() in FILE_SUFFIXES
     if one_file and count > 1:
@@ -92,8 +89,6 @@ def command(
 def _open(
     paths: tuple[Path, ...], format: "Format", layout: tuple[int, ...]
 ) -> tuple[int, Iterator["Frame"]]:
-    from dataclasses import replace
-
     from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames, stack_images
 
     if len(paths) == 1:
@@ -125,15 +120,8 @@ def _write(path: Path, stokes: "StokesFrame") -> None:
     if path.suffix.lower() == ".png":
         write_image(path, pictures.false_color(stokes))
         return
+    planes: dict[str, Any] = {name: getattr(stokes, name) for name in ("i", "q", "u", "valid")}
+    planes |= {"dolp": pictures.dolp(stokes), "aolp": pictures.aolp(stokes)}
+    noise = cv2.resize(stokes.noise, stokes.size, interpolation=cv2.INTER_NEAREST)
     with path.open("wb") as file:
-        np.savez(
-            file,
-            version=1,
-            i=stokes.i,
-            q=stokes.q,
-            u=stokes.u,
-            valid=stokes.valid,
-            dolp=pictures.dolp(stokes),
-            aolp=pictures.aolp(stokes),
-            noise=cv2.resize(stokes.noise, stokes.i.shape[::-1], interpolation=cv2.INTER_NEAREST),
-        )
+        np.savez(file, version=1, **planes, noise=noise)

@@ -4,7 +4,7 @@ import logging
 import sys
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from logging.handlers import BufferingHandler
@@ -67,9 +67,16 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
         stage.start(rig)
     yield Finding("ok", "rig", f"{rig.platform}; {', '.join(s.name for s in stages(rig))}")
     recording = Recording(sources, rig) if sources else None
-    sample = list(_beginning(rig, recording, frame_count)) if recording else []
+    sample, frames_left = list[Message](), frame_count
+    for message in recording or ():
+        sample.append(message)
+        if not (frames_left := frames_left - (message[0] == topics.raw(rig.primary))):
+            break
     for name, camera in rig.cameras.items():
-        yield from _mount(name, camera.mount, name == rig.primary)
+        if camera.mount:
+            yield from _mount(name, camera.mount)
+        elif name == rig.primary:
+            yield Finding("warning", name, "it has no `mount`, so range comes from height alone")
         if not (sources or camera.driver):
             yield from _lens(rig, name, None, None)
             yield Finding("ok", name, "its frames are not checked, as no recording is given")
@@ -84,14 +91,6 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
         yield from _trial_run(rig, sample)
 
 
-def _beginning(rig: Rig, messages: Iterable[Message], frame_count: int) -> Iterator[Message]:
-    for topic, item in messages:
-        yield topic, item
-        frame_count -= topic == topics.raw(rig.primary)
-        if not frame_count:
-            return
-
-
 def _from_driver(rig: Rig, name: str, frame_count: int) -> list[Message]:
     driver = Driver(rig.cameras[name], rig.silence_s)
     with closing(driver.frames_of_one_connection(threading.Event())) as frames:
@@ -99,11 +98,7 @@ def _from_driver(rig: Rig, name: str, frame_count: int) -> list[Message]:
     return [(topics.camera_info(name), Calibration(0, driver.lens)), *messages]
 
 
-def _mount(name: str, mount: Mount | None, is_primary: bool) -> Iterator[Finding]:
-    if mount is None:
-        if is_primary:
-            yield Finding("warning", name, "it has no `mount`, so range comes from height alone")
-        return
+def _mount(name: str, mount: Mount) -> Iterator[Finding]:
     height_m, (roll_deg, pitch_deg, _) = mount.xyz_m[2], mount.rpy_deg
     if not HEIGHTS_M[0] <= height_m <= HEIGHTS_M[1]:
         text = f"its mount is {height_m:g} m high; give metres above the road"

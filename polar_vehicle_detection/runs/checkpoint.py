@@ -37,7 +37,7 @@ class Checkpoint:
     def step(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
         if self._folder is None:
             return compute()
-        if not self._has(name):
+        if not self.path(name).exists():
             arrays = compute()
             self._folder.mkdir(exist_ok=True)
             save_arrays(self.path(name), arrays)
@@ -48,7 +48,7 @@ class Checkpoint:
         self, jobs: Mapping[str, Callable[[], Arrays]], workers: Workers, brief: bool = False
     ) -> Iterator[tuple[str, Arrays]]:
         """Yield independent steps as they end. A failure is raised once the others are kept."""
-        left = {name: job for name, job in jobs.items() if not self._has(name)}
+        left = {n: job for n, job in jobs.items() if not (self._folder and self.path(n).exists())}
         yield from ((name, self.step(name, job)) for name, job in jobs.items() if name not in left)
         errors = []
         for name, outcome in tqdm(workers.run(left, brief), total=len(left), disable=None):
@@ -70,6 +70,3 @@ class Checkpoint:
         """Return the file of a step, for a caller that saves its own state there."""
         assert self._folder
         return self._folder / f"step-{self._key}-{name}.npz"
-
-    def _has(self, name: str) -> bool:
-        return self._folder is not None and self.path(name).exists()

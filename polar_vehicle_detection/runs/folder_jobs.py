@@ -3,9 +3,9 @@
 import logging
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -17,8 +17,7 @@ from polar_vehicle_detection.runs.workers import Workers
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class FolderJob:
+class FolderJob(NamedTuple):
     recipe: str  # all that decides the result
     fill: Callable[[Path], object]  # returns what sums the result up, in one line
 
@@ -44,10 +43,8 @@ def fill_folders(
         else:
             tqdm.write(f"{name}: {outcome}")
     if failed:
-        raise InputError(
-            f"{len(failed)} of {len(jobs)} failed: {', '.join(sorted(failed))}. "
-            "The same command tries only those again"
-        )
+        which = f"{len(failed)} of {len(jobs)} failed: {', '.join(sorted(failed))}"
+        raise InputError(f"{which}. The same command tries only those again")
 
 
 def fill_once(folder: Path, job: FolderJob, overwrite: bool) -> str:

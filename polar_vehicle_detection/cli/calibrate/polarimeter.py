@@ -1,6 +1,7 @@
 """`pvd calibrate polarimeter`."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,25 +18,12 @@ if TYPE_CHECKING:
 
 Recordings = tuple[tuple[float, Path], ...]
 RECORDING = (click.FloatRange(-200, 3000), EXISTING)
+recordings = partial(click.option, type=RECORDING, multiple=True, metavar="CELSIUS FRAMES")
 
 
 @click.command()
-@click.option(
-    "--flat",
-    "flats",
-    type=RECORDING,
-    multiple=True,
-    required=True,
-    metavar="CELSIUS FRAMES",
-    help="A blackbody that fills the view. Give two or more.",
-)
-@click.option(
-    "--series",
-    type=RECORDING,
-    multiple=True,
-    metavar="CELSIUS FRAMES",
-    help="A polariser that turns in front of the blackbody. Give two, or none.",
-)
+@recordings("--flat", "flats", required=True, help="A blackbody filling the view; two or more.")
+@recordings("--series", help="A polariser that turns in front of the blackbody. Give two, or none.")
 @click.option("--step-deg", type=float, help="The polariser's turn from one frame to the next.")
 @click.option("--start-deg", default=0.0, help="Its angle in the first frame, with --step-deg.")
 @click.option("--angles-deg", help="Or each of its angles, such as 0,30,60,90,120,150.")
@@ -105,10 +93,8 @@ def command(
     else:
         angles, modulation = np.array(cell, float), np.ones(4)
         click.echo("Without --series the analysers are taken as ideal, so DoLP will read low.")
-    write_polarimeter_calibration(
-        out,
-        PolarimeterCalibration(flat.gain, flat.offset, flat.bad, cell, angles, modulation, band_um),
-    )
+    measured = (flat.gain, flat.offset, flat.bad, cell, angles, modulation, band_um)
+    write_polarimeter_calibration(out, PolarimeterCalibration(*measured))
     click.echo(f"Wrote {out}")
 
 
@@ -126,23 +112,20 @@ def _fit_series(
 ) -> "AnalyserFit":
     import numpy as np
 
-    from polar_vehicle_detection.polarimetry.calibration.analysers import (
-        analyser_means,
-        fit_analysers,
-    )
+    from polar_vehicle_detection.polarimetry.calibration import analysers
 
     try:
         angles = np.asarray_chkfinite((text or "").replace(",", " ").split(), float)
     except ValueError:
         raise InputError(f"--angles-deg takes numbers such as 0,30,60, not {text}") from None
-    cold, warm = (analyser_means(_read(path), flat, str(path)) for _, path in sorted(series))
+    cold, warm = (analysers.analyser_means(_read(p), flat, str(p)) for _, p in sorted(series))
     if step_deg is not None:
         if len(cold) != len(warm):
             raise InputError(
                 f"with --step-deg the series must be of one length, not {len(cold)} and {len(warm)}"
             )
         angles = start_deg + step_deg * np.arange(len(cold))
-    return fit_analysers(cold, warm, angles)
+    return analysers.fit_analysers(cold, warm, angles)
 
 
 def _report_flat_fields(flat: "FlatFit", flats: Recordings) -> None:

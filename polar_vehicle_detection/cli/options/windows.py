@@ -83,12 +83,7 @@ def make_descriptor(method: str, changes: Sequence[str]) -> "Descriptor":
         raise InputError(f"{method} has no settings")
     for change in changes:
         key, equals, value = change.partition("=")
-        try:
-            settings[key.replace("-", "_")] = parse_yaml(value, change)
-        except InputError:
-            equals = ""
         if not equals:
-            raise InputError(
-                f"--set takes KEY=VALUE, such as cells=3 or counts=[1,2], not {change}"
-            )
+            raise InputError(f"--set takes KEY=VALUE, such as cells=3 or counts=[1,2], not {key}")
+        settings[key.replace("-", "_")] = parse_yaml(value, f"the KEY=VALUE {change}")
     return validated(kind, settings, Path())

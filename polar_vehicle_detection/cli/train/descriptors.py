@@ -20,6 +20,7 @@ from polar_vehicle_detection.cli.options.windows import (
     task_option,
 )
 
+RESUMING_HELP = "If training is interrupted, the same command resumes it."
 TRAINING_OPTIONS = ("task", "kernel", "grid", "max_windows", "mining_rounds", "compact")
 
 
@@ -39,13 +40,9 @@ class _Command(click.Command):
 def command_for(method: str) -> click.Command:
     """`method` is one of `DESCRIPTORS`, or an import path."""
 
-    @click.command(
-        method,
-        cls=_Command,
-        short_help=f"Train an SVM on the {method} descriptor.",
-        help=f"Train an SVM on the {method} descriptor.\n\n{SOURCES_HELP}\n\n"
-        "If training is interrupted, the same command resumes it.",
-    )
+    summary = f"Train an SVM on the {method} descriptor."
+
+    @click.command(method, cls=_Command, help=f"{summary}\n\n{SOURCES_HELP}\n\n{RESUMING_HELP}")
     @source_options
     @click.option(
         "--out", required=True, type=NEW_FILE, help="The .npz file; its card is beside it."

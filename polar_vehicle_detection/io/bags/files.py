@@ -16,13 +16,8 @@ from mcap.reader import SeekingReader
 from rosbags.rosbag1 import Reader as Ros1Reader
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.bags.salvage import (
-    MCAP_MAGIC,
-    ROS1_MAGIC,
-    Message,
-    salvage_mcap,
-    salvage_ros1,
-)
+from polar_vehicle_detection.io.bags import salvage
+from polar_vehicle_detection.io.bags.salvage import Message
 from polar_vehicle_detection.stamped import NS_PER_S
 
 logger = logging.getLogger(__name__)
@@ -38,12 +33,12 @@ class BagFile:
         self._stored = self._unpacked(path) if path.suffix == ".zstd" else path
         with self._stored.open("rb") as file:
             start = file.read(16)
-        storage = next((s for magic, s in STORAGES.items() if start.startswith(magic)), None)
-        if storage is None:
+        kinds = [storage for magic, storage in STORAGES.items() if start.startswith(magic)]
+        if not kinds:
             raise InputError(f"{path} is {'not a ROS 1, MCAP or SQLite bag' if start else 'empty'}")
-        self._storage = storage
+        self._storage = kinds[0]
         try:
-            self.counts, self._indexed = storage.counts(self._stored), True
+            self.counts, self._indexed = self._storage.counts(self._stored), True
         except Exception as error:  # the libraries meet damage with errors of every kind
             logger.debug("%s: %r", path, error)
             self.counts, self._indexed = self._count_salvage(), False
@@ -52,24 +47,22 @@ class BagFile:
         wanted = sum(count for (topic, _), count in self.counts.items() if topic in topics)
         if not wanted:
             return
-        count, last_ns, given_at_last = 0, -1, Counter[str]()
+        given = Counter[str]()
         if self._indexed:
             try:
                 for message in self._storage.messages(self._stored, topics):
-                    if message.log_ns != last_ns:
-                        given_at_last.clear()
-                    given_at_last[message.topic] += 1
-                    count, last_ns = count + 1, message.log_ns
+                    given[message.topic] += 1
                     yield message
                 return
             except Exception as error:
                 logger.debug("%s: %r", self.path, error)
+        count = 0
         for message in self._storage.salvage(self._stored):
-            if message.log_ns == last_ns and given_at_last[message.topic] > 0:
-                given_at_last[message.topic] -= 1
-            elif message.topic in topics and message.log_ns >= last_ns:
+            if message.topic in topics:
                 count += 1
-                yield message
+                given[message.topic] -= 1
+                if given[message.topic] < 0:  # else the index has given it already
+                    yield message
         if count < wanted:
             logger.warning("%s is damaged: read %d of %d messages", self.path, count, wanted)
 
@@ -92,12 +85,8 @@ class BagFile:
             first_ns, last_ns = min(first_ns, message.log_ns), max(last_ns, message.log_ns)
         if not counts:
             raise InputError(f"{self.path} is cut short or damaged, and no message can be read")
-        logger.warning(
-            "%s is cut short or has no index: %d messages, spanning %.1f s, can be read",
-            self.path,
-            counts.total(),
-            (last_ns - first_ns) / NS_PER_S,
-        )
+        readable = f"{counts.total()} messages, spanning {(last_ns - first_ns) / NS_PER_S:.1f} s"
+        logger.warning("%s is cut short or has no index: %s, can be read", self.path, readable)
         return counts
 
 
@@ -119,9 +108,9 @@ def _ros1_messages(path: Path, topics: Collection[str]) -> Iterator[Message]:
 def _mcap_counts(path: Path) -> Counts:
     with path.open("rb") as file:
         summary = SeekingReader(file).get_summary()
-    counts = Counts()
     if summary is None or summary.statistics is None:  # whole, but written without a summary
-        return Counts((message.topic, message.type) for message in salvage_mcap(path))
+        return Counts((message.topic, message.type) for message in salvage.read_mcap(path))
+    counts = Counts()
     for number, channel in summary.channels.items():
         kind = summary.schemas[channel.schema_id].name if channel.schema_id else ""
         counts[channel.topic, kind] += summary.statistics.channel_message_counts.get(number, 0)
@@ -133,13 +122,11 @@ def _mcap_messages(path: Path, topics: Collection[str]) -> Iterator[Message]:
         reader = SeekingReader(file, validate_crcs=True)
         summary = reader.get_summary()
         if summary is None or not summary.chunk_indexes:  # the library would sort it all in memory
-            yield from (message for message in salvage_mcap(path) if message.topic in topics)
+            yield from (message for message in salvage.read_mcap(path) if message.topic in topics)
             return
         for schema, channel, message in reader.iter_messages(list(topics)):
-            kind = schema.name if schema else ""
-            yield Message(
-                channel.topic, kind, channel.message_encoding, message.log_time, message.data
-            )
+            about = (channel.topic, schema.name if schema else "", channel.message_encoding)
+            yield Message(*about, message.log_time, message.data)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -188,7 +175,7 @@ class _Storage(NamedTuple):
 
 
 STORAGES = {
-    ROS1_MAGIC: _Storage(_ros1_counts, _ros1_messages, salvage_ros1),
-    MCAP_MAGIC: _Storage(_mcap_counts, _mcap_messages, salvage_mcap),
+    salvage.ROS1_MAGIC: _Storage(_ros1_counts, _ros1_messages, salvage.read_ros1),
+    salvage.MCAP_MAGIC: _Storage(_mcap_counts, _mcap_messages, salvage.read_mcap),
     b"SQLite format 3\0": _Storage(_sqlite_counts, _sqlite_messages, _salvage_sqlite),
 }

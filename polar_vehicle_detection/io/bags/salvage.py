@@ -39,13 +39,13 @@ class Message(NamedTuple):
     content: bytes
 
 
-def salvage_ros1(path: Path) -> Iterator[Message]:
+def read_ros1(path: Path) -> Iterator[Message]:
     with path.open("rb") as file:
         file.seek(len(ROS1_MAGIC))
         yield from _ros1_records(file, {}, in_chunk=False)
 
 
-def salvage_mcap(path: Path) -> Iterator[Message]:
+def read_mcap(path: Path) -> Iterator[Message]:
     with path.open("rb") as file:
         file.seek(len(MCAP_MAGIC))
         yield from _mcap_records(file, {}, {}, in_chunk=False)
@@ -60,9 +60,8 @@ def _ros1_records(
             if header[b"op"] == ROS1_CHUNK and not in_chunk:
                 # The recorder fills in a chunk's length as it closes it, so the last may say 0.
                 content = _up_to(file, _number(file, "<I") or MAX_RECORD_BYTES)
-                yield from _ros1_records(
-                    _unpack(content, header[b"compression"]), connections, True
-                )
+                chunk = _unpack(content, header[b"compression"])
+                yield from _ros1_records(chunk, connections, in_chunk=True)
                 continue
             content = _sized(file)
             if header[b"op"] == ROS1_CONNECTION:
@@ -106,10 +105,8 @@ def _mcap_records(
             elif kind == Opcode.MESSAGE:
                 message = records.Message.read(record, length)
                 if on := channels.get(message.channel_id):
-                    name = schemas.get(on.schema_id, "")
-                    yield Message(
-                        on.topic, name, on.message_encoding, message.log_time, message.data
-                    )
+                    about = (on.topic, schemas.get(on.schema_id, ""), on.message_encoding)
+                    yield Message(*about, message.log_time, message.data)
 
 
 def _unpack(content: bytes, compression: bytes) -> BinaryIO:

@@ -34,15 +34,10 @@ def read_registration(
         raise InputError(
             f"{path} is not a file of `pvd calibrate registration` ({where}{fault['msg']})"
         ) from None
-    for camera, made_for, actual in (
-        ("source", content.source_size, source_size),
-        ("primary", content.primary_size, primary_size),
-    ):
-        if made_for and actual and made_for != actual:
-            raise InputError(
-                f"{path} is for a {camera} camera of {made_for[0]}x{made_for[1]}, "
-                f"but its frames are {actual[0]}x{actual[1]}"
-            )
+    for camera, actual in {"source": source_size, "primary": primary_size}.items():
+        if actual and (made_for := getattr(content, f"{camera}_size")) not in (None, actual):
+            sizes = "{}x{}, but its frames are {}x{}".format(*made_for, *actual)
+            raise InputError(f"{path} is for a {camera} camera of {sizes}")
     homography = np.array(content.homography)
     if np.linalg.matrix_rank(homography) < 3:
         raise InputError(f"{path}: the homography cannot be inverted")

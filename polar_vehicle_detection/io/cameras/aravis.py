@@ -147,9 +147,8 @@ class AravisCamera:
 
 def _chosen_format(wanted: str | None, offered: list[str]) -> str:
     usable = [name for name in FORMATS if name in offered]
-    for name in usable:
-        if wanted is None or name.lower() == wanted.lower():
-            return name
+    if fitting := [name for name in usable if wanted is None or name.lower() == wanted.lower()]:
+        return fitting[0]
     raise InputError(
         f"`pixel_format` must be one that the camera has and that is not packed: "
         f"{', '.join(usable) or 'none'}, out of {', '.join(offered)}"

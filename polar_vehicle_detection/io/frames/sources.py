@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timezone
+from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -12,12 +14,7 @@ from typing import Protocol
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames.images import (
-    IMAGE_SUFFIXES,
-    list_images,
-    read_image,
-)
-from polar_vehicle_detection.io.frames.name_stamps import stamp_in_name
+from polar_vehicle_detection.io.frames.images import IMAGE_SUFFIXES, list_images, read_image
 from polar_vehicle_detection.io.frames.tiff_stacks import is_stack, page_readers
 from polar_vehicle_detection.io.frames.unreadable import BadFrames
 from polar_vehicle_detection.io.frames.video_reader import VideoFrames
@@ -28,6 +25,13 @@ logger = logging.getLogger(__name__)
 ASSUMED_RATE_HZ = 10.0  # that of most public driving data
 # No camera is this fast: such "stamps" are a start time followed by a frame counter.
 MIN_INTERVAL_NS = 1_000_000
+# Seconds since 1970, from 2001 to 2096; then a fraction, or milli-, micro- or nanoseconds.
+EPOCH = re.compile(r"(?<!\d)([1-3]\d{9})(?:\.(\d{1,9})|[_-]?(\d{9}|\d{6}|\d{3}))?(?!\d)")
+DATE = re.compile(
+    r"(?<!\d)(20\d\d)[-_]?(\d\d)[-_]?(\d\d)[-_T ]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)"
+    r"(?:\.(\d{1,9})|[_-]?(\d{9}|\d{6}|\d{3}))?(?!\d)"
+)
+SECONDS = re.compile(r"\d{1,9}\.\d+")
 
 
 class Frames(Protocol):
@@ -68,12 +72,27 @@ def picture_files(
 
 def rate_or_assumed(path: Path, rate_hz: float | None) -> float:
     if rate_hz is None:
-        logger.warning(
-            "%s has no times, so %g Hz is assumed; set rate_hz in the rig, as speeds depend on it",
-            path,
-            ASSUMED_RATE_HZ,
-        )
+        advice = "set rate_hz in the rig, as speeds depend on it"
+        logger.warning("%s has no times, so %g Hz is assumed; %s", path, ASSUMED_RATE_HZ, advice)
     return rate_hz or ASSUMED_RATE_HZ
+
+
+def stamp_in_name(stem: str) -> int | None:
+    """Return the time in a name such as 1700000000.25, 1700000000250 or 2023-11-14_22-13-20.25."""
+    if SECONDS.fullmatch(stem):
+        return int(Decimal(stem) * NS_PER_S)
+    if found := EPOCH.search(stem):
+        whole_s = int(found[1])
+    elif found := DATE.search(stem):
+        try:
+            date = datetime.strptime("".join(found.groups()[:6]), "%Y%m%d%H%M%S")
+        except ValueError:
+            return None
+        whole_s = int(date.replace(tzinfo=timezone.utc).timestamp())
+    else:
+        return None
+    fraction = "".join(filter(None, found.groups()[-2:]))
+    return whole_s * NS_PER_S + int(fraction.ljust(9, "0"))
 
 
 def _regular_stamps(path: Path, count: int, rate_hz: float | None) -> list[int]:
@@ -88,12 +107,8 @@ def _without_strays(paths: list[Path]) -> list[Path]:
     if max(counts.values()) <= max(len(paths) / 2, 1):
         return paths
     if strays := [p.name for p, form in zip(paths, forms, strict=True) if counts[form] == 1]:
-        logger.warning(
-            "%s: left out %d image(s) not named like the rest, such as %s",
-            paths[0].parent,
-            len(strays),
-            strays[0],
-        )
+        which = f"{len(strays)} image(s) not named like the rest, such as {strays[0]}"
+        logger.warning("%s: left out %s", paths[0].parent, which)
     return [path for path, form in zip(paths, forms, strict=True) if counts[form] > 1]
 
 

@@ -71,10 +71,8 @@ def read_coco(path: Path) -> list[LabelledImage]:
     annotations = defaultdict(list)
     for annotation in coco.annotations:
         if annotation.image_id not in image_ids or annotation.category_id not in names:
-            raise InputError(
-                f"{path}: a box has image_id {annotation.image_id} and category_id "
-                f"{annotation.category_id}, one of which is not listed"
-            )
+            ids = f"image_id {annotation.image_id} and category_id {annotation.category_id}"
+            raise InputError(f"{path}: a box has {ids}, one of which is not listed")
         annotations[annotation.image_id, bool(annotation.iscrowd)].append(annotation)
 
     def boxes_and_names(image: _Image, crowd: bool) -> tuple[np.ndarray, tuple[str, ...]]:

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice, product, zip_longest
 from pathlib import Path
 from typing import TypeVar
@@ -110,11 +110,10 @@ def read_table(
     lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     if not lines:
         raise InputError(f"{path} is empty")
+    layouts = [columns] if headerless is None else headerless
     top = dict(islice(lines.items(), MAX_TITLE_LINES))
     try:
-        first, separator, names = _find_header(path, top, columns) or _find_rows(
-            path, top, columns, [columns] if headerless is None else headerless
-        )
+        first, separator, names = _find_start(path, top, columns, layouts)
         rows = {
             number: row
             for number, line in lines.items()
@@ -130,10 +129,7 @@ def _split(line: str, separator: str) -> list[str]:
     """Split one line. A quote never spans lines, so a stray one spoils only its own row."""
     if separator == " ":
         line = " ".join(line.split())
-    row = [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    ]
+    row = [*map(str.strip, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))]
     while row and not row[-1]:
         row.pop()
     return row
@@ -148,28 +144,18 @@ def _numbers_in(row: list[str]) -> int:
     return sum(any(cells.plain_number(cell, mark) for mark in ".,") for cell in row)
 
 
-def _headers(top: dict[int, str]) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield each line's number, a separator, and the names that the line then has."""
+def _find_start(
+    path: Path, top: dict[int, str], columns: Sequence[str], layouts: Sequence[Sequence[str]]
+) -> Start:
+    """Find the header or, failing that, the first row that has one of `layouts`."""
+    nearest: list[str] = []
     for number, separator in product(top, SEPARATORS):
-        yield number, separator, list(map(_name, _split(top[number].lstrip("#"), separator)))
-
-
-def _find_header(path: Path, top: dict[int, str], columns: Sequence[str]) -> Start | None:
-    for number, separator, names in _headers(top):
+        names = list(map(_name, _split(top[number].lstrip("#"), separator)))
+        nearest = max(nearest, names, key=lambda found: len({*columns} & {*found}))
         if set(columns) <= set(names):
             if twice := [name for name in names if name and names.count(name) > 1]:
                 raise InputError(f"{path}, line {number}: two columns are named {twice[0]}")
             return number + 1, separator, names
-    return None
-
-
-def _find_rows(
-    path: Path, top: dict[int, str], columns: Sequence[str], layouts: Sequence[Sequence[str]]
-) -> Start:
-    """Find where a file without a header starts, by the first row that has one of `layouts`."""
-    nearest = max(
-        [[], *(names for *_, names in _headers(top))], key=lambda names: len({*columns} & {*names})
-    )
     for number, separator in product(top, SEPARATORS):
         row = _split(top[number], separator)
         if layout := next((layout for layout in layouts if _has_layout(row, layout)), None):
