@@ -24,6 +24,7 @@ from polar_vehicle_detection.pipeline.scheduler import Scheduler
 from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
 from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Stamped, Tracks
 from polar_vehicle_detection.tracking import tracker
+from polar_vehicle_detection.tracking.looming import Looming
 
 # A rig, its file, or None for one thermal camera.
 AnyRig = Rig | str | Path | None
@@ -56,7 +57,9 @@ class Detector:
         still = [cue.name for cue in CUES if cue.traits.by_appearance]
         cues = tuple(cue for cue in still if rig.cues is None or cue in rig.cues)
         cameras = {rig.primary: rig.cameras[rig.primary]}
-        rig = rig.model_copy(update={"cameras": cameras, "cues": cues, "recognition": settings})
+        tracking = rig.tracker.model_copy(update={"looming": False})
+        alone = {"cameras": cameras, "cues": cues, "recognition": settings, "tracker": tracking}
+        rig = rig.model_copy(update=alone)
         self._topic, self._results = topics.raw(rig.primary), dict[str, Stamped]()
         self._scheduler = Scheduler(
             rig, detection_stages(rig), self._results.__setitem__, topics.DETECTIONS.__eq__
@@ -91,6 +94,7 @@ class Tracker:
         self._rate_hz = rate_hz or rig.cameras[rig.primary].rate_hz
         self._camera = RigCamera(rig, rig.primary)
         self._tracker = tracker.Tracker(rig.tracker, rig.platform == "static")
+        self._looming = Looming() if rig.measures_looming else None
         self._last_ns: int | None = None
 
     def update(
@@ -109,8 +113,12 @@ class Tracker:
             raise InputError("the detections need an `image_size`")
         self._last_ns = stamp_ns
         picture = detections.picture if isinstance(detections, ShownDetections) else None
+        found: Detections = ShownDetections.of(detections, picture, stamp_ns=stamp_ns)
+        if self._looming and picture is not None and found.looming_per_s is None:
+            grey = np.atleast_3d(picture)[..., :3].mean(axis=2, dtype=np.float32)
+            found = self._looming.measure(found, Frame(stamp_ns, grey))
         tracks = self._tracker.update(
-            ShownDetections.of(detections, picture, stamp_ns=stamp_ns),
+            found,
             self._camera.geometry(Inputs({}), detections.image_size),
             Inputs({topics.ODOMETRY: odometry}).odometry_at(stamp_ns),
         )

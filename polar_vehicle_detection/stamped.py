@@ -10,6 +10,9 @@ import cv2
 import numpy as np
 
 NS_PER_S = 1_000_000_000
+# A rider is a person with their bicycle or motorcycle.
+OBJECT_CLASSES = ("vehicle", "person", "rider")
+VEHICLE = OBJECT_CLASSES[0]
 VEHICLE_TYPES = ("car", "suv", "lgv", "hgv")
 UNKNOWN_TYPE = "unknown"
 MIN_TYPE_PROBABILITY = 0.6
@@ -22,8 +25,10 @@ SIMULATION_ONLY, FOREGROUND_ONLY = "simulation_only", "foreground_only"
 RESTART_NS = NS_PER_S // 2
 
 
-def type_name(probabilities: np.ndarray) -> str:
-    """Return the likeliest of `VEHICLE_TYPES`, or `unknown` if none is likely enough."""
+def type_name(probabilities: np.ndarray, object_class: str = VEHICLE) -> str:
+    """Return a vehicle's likeliest type, or `unknown` if none is likely enough; else the class."""
+    if object_class != VEHICLE:
+        return object_class
     best = int(np.argmax(probabilities))
     return VEHICLE_TYPES[best] if probabilities[best] >= MIN_TYPE_PROBABILITY else UNKNOWN_TYPE
 
@@ -111,9 +116,26 @@ class Hypothesis:
         return cv2.resize(marks, self.image_size) > 0
 
 
+# The optional arrays of `Detections`, and the columns of each. NaN is a value that is not known.
+DETAIL_COLUMNS = {
+    "edge_sigmas_px": ("sigma_x1", "sigma_y1", "sigma_x2", "sigma_y2"),
+    "edges_hidden": ("hidden_x1", "hidden_y1", "hidden_x2", "hidden_y2"),
+    "looming_per_s": ("looming_per_s", "looming_sigma_per_s"),
+}
+
+
+@dataclass(frozen=True)
+class DetectionDetails:
+    """The optional arrays of `Detections`, for which ROS's DetectionArray has no room."""
+
+    stamp_ns: int
+    boxes: np.ndarray
+    arrays: dict[str, np.ndarray]  # by their names in `DETAIL_COLUMNS`
+
+
 @dataclass(frozen=True)
 class Detections:
-    """The vehicles of one frame, in the primary camera's pixels."""
+    """The objects of one frame, in the primary camera's pixels."""
 
     stamp_ns: int
     image_size: tuple[int, int] | None  # width and height; unknown for boxes from a file
@@ -123,6 +145,12 @@ class Detections:
     supporting_cues: tuple[tuple[str, ...], ...]  # for each box
     live_cues: tuple[str, ...] = ()
     blind: bool = False  # the frame could not be judged, so no boxes does not mean no vehicles
+    classes: tuple[str, ...] = ()  # one of OBJECT_CLASSES for each box; empty means all vehicles
+    edge_sigmas_px: np.ndarray | None = None  # (N, 4) the 1-sigma error of x1, y1, x2 and y2
+    # (N, 4) the probability that the object goes on past that edge, being cut or hidden there.
+    edges_hidden: np.ndarray | None = None
+    # (N, 2) its relative rate of growth, which is closing speed over distance, and its sigma.
+    looming_per_s: np.ndarray | None = None
 
     @staticmethod
     def none(stamp_ns: int, image_size: tuple[int, int] | None) -> "Detections":
@@ -132,12 +160,30 @@ class Detections:
 
     @property
     def types(self) -> list[str]:
-        return [type_name(probabilities) for probabilities in self.type_probabilities]
+        classes = self.classes or (VEHICLE,) * len(self.boxes)
+        return list(map(type_name, self.type_probabilities, classes))
+
+    @property
+    def details(self) -> DetectionDetails:
+        arrays = {name: getattr(self, name) for name in DETAIL_COLUMNS}
+        given = {name: array for name, array in arrays.items() if array is not None}
+        return DetectionDetails(self.stamp_ns, self.boxes, given)
+
+    def with_details(self, details: DetectionDetails | None) -> "Detections":
+        """Add the details if they are of these boxes, of which a user's node may have cut some."""
+        if details is None or details.stamp_ns != self.stamp_ns or details.boxes is self.boxes:
+            return self
+        row_of = {tuple(box): row for row, box in enumerate(details.boxes.tolist())}
+        rows = [row_of.get(tuple(box), -1) for box in self.boxes.tolist()]
+        if -1 in rows:
+            return self
+        arrays: dict[str, Any] = {name: array[rows] for name, array in details.arrays.items()}
+        return replace(self, **arrays)
 
 
 @dataclass(frozen=True)
 class Track:
-    """One vehicle. Its 3D fields are in the base frame, and None without intrinsics."""
+    """One object. Its 3D fields are in the base frame, and None without intrinsics."""
 
     id: int
     box: np.ndarray
@@ -145,16 +191,17 @@ class Track:
     type_probabilities: np.ndarray
     seconds_unseen: float  # 0 if it was detected in this frame
     position_m: np.ndarray | None = None  # the centre of its footprint
-    velocity_mps: np.ndarray | None = None
+    velocity_mps: np.ndarray | None = None  # None too while it cannot be known
     covariance: np.ndarray | None = None  # 6x6, of position then velocity
     size_m: np.ndarray | None = None  # length, width, height
-    heading_rad: float | None = None
+    heading_rad: float | None = None  # likewise
     range_sigma_m: float | None = None
     geographic: tuple[float, float, float] | None = None  # latitude, longitude, altitude
+    object_class: str = VEHICLE
 
     @property
     def type(self) -> str:
-        return type_name(self.type_probabilities)
+        return type_name(self.type_probabilities, self.object_class)
 
 
 @dataclass(frozen=True)

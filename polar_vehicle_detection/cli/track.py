@@ -83,7 +83,7 @@ def command(
         raise InputError("each output needs a file of its own, which is not one of the inputs")
     for path in outputs:
         claim_output(path, overwrite)
-    frames = list(read_detections(detections, rig.cameras[rig.primary].rate_hz))
+    frames = read_detections(detections, rig.cameras[rig.primary].rate_hz, rig.classes)
     path_of_base = (
         _covering_poses(poses, [found.stamp_ns for _, found in frames]) if poses else None
     )

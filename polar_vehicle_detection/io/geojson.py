@@ -24,10 +24,11 @@ class GeoPaths:
 
     def add(self, result: Tracks) -> None:
         for track in result.tracks:
-            if track.geographic is not None and track.velocity_mps is not None:
+            if track.geographic is not None:
                 latitude, longitude, altitude = map(float, track.geographic)
                 place = (round(longitude, 8), round(latitude, 8), round(altitude, 2))
-                speed_mps = round(math.hypot(*track.velocity_mps[:2]), 2)
+                velocity = track.velocity_mps
+                speed_mps = None if velocity is None else round(math.hypot(*velocity[:2]), 2)
                 point = (int(track.id), *place, result.stamp_ns / NS_PER_S, speed_mps, track.type)
                 self._store.execute("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?)", point)
                 self.is_empty = False

@@ -25,7 +25,11 @@ from polar_vehicle_detection.io.messages.encoding import (
     message_type,
 )
 from polar_vehicle_detection.stamped import (
+    DETAIL_COLUMNS,
+    OBJECT_CLASSES,
+    VEHICLE,
     VEHICLE_TYPES,
+    DetectionDetails,
     Detections,
     Frame,
     Hypothesis,
@@ -127,18 +131,33 @@ def _detections(message: Any, _: str) -> Detections:
         tuple(tuple(one.supporting_cues) for one in found),
         tuple(message.live_cues),
         message.blind,
+        tuple(map(_object_class, found)),
     )
 
 
+def _object_class(message: Any) -> str:
+    return str(message.type) if message.type in OBJECT_CLASSES else VEHICLE
+
+
+def _details(message: Any, _: str) -> DetectionDetails:
+    boxes = _boxes(message.boxes)
+    arrays = {
+        name: np.reshape(values, (len(boxes), len(columns)))
+        for name, columns in DETAIL_COLUMNS.items()
+        if len(values := getattr(message, name)) == len(boxes) * len(columns)
+    }
+    return DetectionDetails(stamp_of(message), boxes, arrays)
+
+
 def _track(message: Any) -> Track:
-    place: dict[str, Any] = {}
+    place: dict[str, Any] = {"object_class": _object_class(message)}
     if message.has_position:
-        place = {
+        place |= {
             "position_m": _vector(message.position),
-            "velocity_mps": _vector(message.velocity),
+            "velocity_mps": None if np.isnan(message.velocity.x) else _vector(message.velocity),
             "covariance": np.reshape(message.covariance, (6, 6)),
             "size_m": _vector(message.size),
-            "heading_rad": message.heading,
+            "heading_rad": None if np.isnan(message.heading) else message.heading,
             "range_sigma_m": message.range_sigma,
         }
     if message.has_geographic:
@@ -163,6 +182,7 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     message_type(StokesFrame): _stokes,
     message_type(Hypothesis): _hypothesis,
     message_type(Detections): _detections,
+    message_type(DetectionDetails): _details,
     message_type(Tracks): _tracks,
     # Only their time is ever needed.
     message_type(Markers): lambda message, _: Markers(stamp_of(message.markers[0]), ()),

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import (
+    DetectionDetails,
     Detections,
     Fix,
     Frame,
@@ -37,6 +38,7 @@ ODOMETRY = Topic.of(Odometry, "odom")
 FIX = Topic.of(Fix, "fix")
 FUSED = Topic.of(Hypothesis, "hypotheses/fused")
 DETECTIONS = Topic.of(Detections, "detections")
+DETAILS = Topic.of(DetectionDetails, "detection_details")
 TRACKS = Topic.of(Tracks, "tracks")
 MARKERS = Topic.of(Markers, "markers")
 OVERLAY = Topic.of(Frame, "overlay")

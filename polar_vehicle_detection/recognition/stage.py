@@ -22,6 +22,7 @@ from polar_vehicle_detection.recognition.windows.views import under
 from polar_vehicle_detection.stamped import (
     FOREGROUND_ONLY,
     SIMULATION_ONLY,
+    VEHICLE,
     VEHICLE_TYPES,
     Detections,
     Frame,
@@ -47,8 +48,9 @@ class Recognition:
         settings: RecognitionSettings,
         traits: Mapping[str, CueTraits],
         polarimeter: bool = False,
+        classes: Sequence[str] = (VEHICLE,),
     ) -> None:
-        self._settings, self._traits = settings, traits
+        self._settings, self._traits, self._classes = settings, traits, classes
         if settings.method == "detector":
             self._detector = Detector(
                 settings.detector_model, settings.providers, settings.working_pixels

@@ -24,12 +24,12 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.runs.frame_index import Entry, FrameIndex
-from polar_vehicle_detection.stamped import NS_PER_S, Frame, Hypothesis, Tracks
+from polar_vehicle_detection.stamped import NS_PER_S, DetectionDetails, Frame, Hypothesis, Tracks
 
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
 VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
 GEOJSON = "tracks.geojson"
-BAG_TOPICS = (topics.FUSED, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
+BAG_TOPICS = (topics.FUSED, topics.DETAILS, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
 FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped frame
 
 
@@ -63,6 +63,7 @@ class RunFolder:
         }
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
+        self._details: DetectionDetails | None = None
         self.summary = Summary()
 
     def __enter__(self) -> "RunFolder":
@@ -94,9 +95,11 @@ class RunFolder:
     def write(self, topic: str, item: Any) -> None:
         if topic in BAG_TOPICS:
             self._bag.write(topic, item, self._frame_ids[topic])
-        if topic == topics.DETECTIONS:
+        if topic == topics.DETAILS:
+            self._details = item
+        elif topic == topics.DETECTIONS:
             entry = self._index.find(item.stamp_ns)
-            self._detections.write(entry.number, item, entry.file_name)
+            self._detections.write(entry.number, item.with_details(self._details), entry.file_name)
         elif topic == topics.TRACKS:
             self._write_frames(self._index.find(item.stamp_ns), item)
         elif topic == topics.OVERLAY:

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from polar_vehicle_detection.compiled.jit import exact_kernel
 from polar_vehicle_detection.tracking.filters.box import NOISE_SHARE, VALUE, size_px
+from polar_vehicle_detection.tracking.screening import Found
 
 TAIL_DEGREES = 4.0  # of Student's t
 # A pair is made if its cost is under these. A weak box must fit better, as there are more of them.
@@ -15,12 +16,12 @@ WEAK_GATE = -2.0
 # A missed vehicle may have gone, so its track must not claim every newcomer near it.
 MISSED_COST = 9.0
 MISSED_S = 0.2
+# By the track's class and the box's. Detectors confuse people and riders, but not with vehicles.
+CLASS_COSTS = np.array([[0, np.inf, np.inf], [np.inf, 0, 2], [np.inf, 2, 0]])
 
 
 @exact_kernel
-def _excess_costs(
-    table: np.ndarray, shapes: np.ndarray, strong: np.ndarray, noise: float
-) -> np.ndarray:
+def _excess_costs(table: np.ndarray, shapes: np.ndarray, found: Found, noise: float) -> np.ndarray:
     """Return the (tracks, boxes) negative log likelihoods less their gates; at most zero.
 
     Unlike overlap, a likelihood finds a fast vehicle on its second frame and a hidden one where it
@@ -47,16 +48,18 @@ def _excess_costs(
                 innovation = shapes[column, k] - mean[k, VALUE]
                 product *= 1 + innovation * innovation * scale[k]
             if product < max_product:
-                gate = STRONG_GATE if strong[column] else WEAK_GATE
+                gate = STRONG_GATE if found.strong[column] else WEAK_GATE
+                if not found.foreground_only[column]:
+                    gate -= CLASS_COSTS[table[row]["object_class"], found.classes[column]]
                 excess[row, column] = min(power * math.log(product) + base_cost - gate, 0.0)
     return excess
 
 
 def assign(
-    table: np.ndarray, shapes: np.ndarray, strong: np.ndarray, noise: float
+    table: np.ndarray, shapes: np.ndarray, found: Found, noise: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the tracks' rows and boxes' indices of the pairs that save most on their gates."""
-    excess = _excess_costs(table, shapes, strong, noise)
+    excess = _excess_costs(table, shapes, found, noise)
     rows, columns = linear_sum_assignment(excess)
     made = excess[rows, columns] < 0
     return rows[made], columns[made]

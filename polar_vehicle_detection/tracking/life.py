@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
-from polar_vehicle_detection.stamped import VEHICLE_TYPES
+from polar_vehicle_detection.stamped import OBJECT_CLASSES, VEHICLE_TYPES
 from polar_vehicle_detection.tracking.filters.box import CENTRE_X, CENTRE_Y, VALUE, WIDTH
 from polar_vehicle_detection.tracking.screening import Found
 from polar_vehicle_detection.tracking.settings import TrackerSettings
@@ -22,6 +22,8 @@ FIELDS = [
     ("seen_s", "f8"),  # time in which it was found
     ("missed_s", "f8"),  # time in which it was looked for and not found, since it last was
     ("unseen_s", "f8"),  # all the time since it was last found
+    ("object_class", "i8"),  # an index of OBJECT_CLASSES
+    ("class_votes", "f8", len(OBJECT_CLASSES)),
     ("types", "f8", len(VEHICLE_TYPES)),
     ("type_votes", "f8", len(VEHICLE_TYPES)),
 ]
@@ -121,7 +123,7 @@ def note_frame(
     static_platform: bool,
 ) -> None:
     """Count a frame for the tracks `rows`, which have the boxes `columns`, and against the rest."""
-    boxes, scores, types, foreground_only, strong, simulation_only = found
+    boxes, scores, foreground_only = found.boxes, found.scores, found.foreground_only
     matches = np.zeros(len(table))
     for n in range(len(rows)):
         track, column, matches[rows[n]] = table[rows[n]], columns[n], 1
@@ -132,11 +134,15 @@ def note_frame(
         evidence = 0.0 if foreground_only[column] else weight * max(evidence, WEAKEST_EVIDENCE)
         evidence += track["evidence"]
         track["evidence"] = min(max(evidence, EVIDENCE_LIMITS[0]), EVIDENCE_LIMITS[1])
-        _note_type(track, types[column], weight, frame_s)
+        _note_type(track, found.types[column], weight, frame_s)
+        votes, voted = track["class_votes"], found.classes[column]
+        votes[voted] += 0.0 if foreground_only[column] else scores[column]
+        if votes[voted] > votes[track["object_class"]]:
+            track["object_class"] = voted
         track["score"] = max(scores[column], 1e-6)
         track["seen_s"] += frame_s
         track["missed_s"] = track["unseen_s"] = 0.0
-        if strong[column] and not simulation_only[column]:
+        if found.strong[column] and not found.simulation_only[column]:
             track["simulation_only"] = False
     for row in range(len(table)):
         if not matches[row]:

@@ -1,14 +1,15 @@
 """Checking one frame's detections, and keeping those that the tracker can use."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.stamped import (
+    DETAIL_COLUMNS,
     FOREGROUND_ONLY,
     MAX_DETECTIONS_PER_FRAME,
+    OBJECT_CLASSES,
     SIMULATION_ONLY,
     VEHICLE_TYPES,
     Detections,
@@ -24,6 +25,11 @@ class Found(NamedTuple):
     foreground_only: np.ndarray  # nothing but the foreground cue has shown it
     strong: np.ndarray  # it may start a track
     simulation_only: np.ndarray  # nothing but a simulator-trained model has shown it
+    classes: np.ndarray  # indices of OBJECT_CLASSES
+    # As in `Detections`, with NaN where they are not given.
+    edge_sigmas_px: np.ndarray
+    edges_hidden: np.ndarray
+    looming_per_s: np.ndarray
 
 
 def usable(detections: Detections, start_score: float) -> Found:
@@ -36,12 +42,29 @@ def usable(detections: Detections, start_score: float) -> Found:
     shapes = (len(cues), 4), (len(cues),), (len(cues), len(VEHICLE_TYPES))
     if (boxes.shape, scores.shape, types.shape) != shapes:
         raise InputError("each box needs four edges, a score, four types' chances and its cues")
+    names = detections.classes or OBJECT_CLASSES[:1] * len(boxes)
+    if len(names) != len(boxes) or not set(names) <= set(OBJECT_CLASSES):
+        raise InputError(f"each box's class must be one of {', '.join(OBJECT_CLASSES)}")
+    foreground_only = np.array([FOREGROUND_ONLY in marks for marks in cues], bool)
+    found = Found(
+        boxes,
+        scores.clip(0, 1),
+        types,
+        foreground_only,
+        (scores >= start_score) & ~foreground_only,
+        np.array([SIMULATION_ONLY in marks for marks in cues], bool),
+        np.array([OBJECT_CLASSES.index(name) for name in names], np.intp),
+        *(_detail(detections, name, len(columns)) for name, columns in DETAIL_COLUMNS.items()),
+    )
     finite = np.isfinite(np.column_stack([boxes, scores, types])).all(axis=1)
-    good, scores = finite & (boxes[:, 2:] > boxes[:, :2]).all(axis=1), scores.clip(0, 1)
-    if not good.all():
-        boxes, scores, types = boxes[good], scores[good], types[good]
-        cues = tuple(itertools.compress(cues, good))
-    foreground_only = np.array([FOREGROUND_ONLY in names for names in cues], bool)
-    simulation_only = np.array([SIMULATION_ONLY in names for names in cues], bool)
-    strong = (scores >= start_score) & ~foreground_only
-    return Found(boxes, scores, types, foreground_only, strong, simulation_only)
+    good = finite & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    return found if good.all() else Found(*(values[good] for values in found))
+
+
+def _detail(detections: Detections, name: str, columns: int) -> np.ndarray:
+    given, shape = getattr(detections, name), (len(detections.boxes), columns)
+    if given is None:
+        return np.full(shape, np.nan)
+    if np.shape(given) != shape:
+        raise InputError(f"`{name}` needs {columns} values for each box")
+    return np.array(given, float, order="C")

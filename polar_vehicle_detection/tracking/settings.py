@@ -18,6 +18,11 @@ class TrackerSettings(Settings):
     state: Literal["plane", "space"] = Field(
         "plane", description="The `paper` filter's state: 4 values in the plane, or 6 in space."
     )
+    looming: bool = Field(
+        True,
+        description="Measure from the pixels how fast each object grows, which gives its closing "
+        "speed. The recognition stage does it. A fixed camera on a mast has no need, and does not.",
+    )
     start_score: float = Field(
         0.4, gt=0, le=1, description="A box under this score can keep a track, but not start one."
     )

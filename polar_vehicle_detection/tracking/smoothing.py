@@ -32,7 +32,13 @@ def smooth_track(life: dict[int, Track], results: Sequence[TrackerResult]) -> di
             track = Track(
                 life[first].id, box, tracks[-1].score, tracks[-1].type_probabilities, unseen_s
             )
-        tracks.append(replace(track, type_probabilities=life[last].type_probabilities))
+        tracks.append(
+            replace(
+                track,
+                type_probabilities=life[last].type_probabilities,
+                object_class=life[last].object_class,
+            )
+        )
     # Places can be compared only while odometry is there throughout, or absent throughout.
     for _, run in itertools.groupby(range(len(frames)), lambda index: frames[index].pose is None):
         part = slice((indices := list(run))[0], indices[-1] + 1)
@@ -97,7 +103,9 @@ def _smooth_places(
             source.heading_rad,
             float(sigma_m),
         )
-        smoothed.append(replace(Track(*flat, *solid), geographic=geographic))
+        smoothed.append(
+            replace(Track(*flat, *solid), geographic=geographic, object_class=track.object_class)
+        )
     return smoothed
 
 

@@ -16,6 +16,7 @@ from polar_vehicle_detection.geometry.camera import Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.geodesy import GeoReference
 from polar_vehicle_detection.stamped import (
     NS_PER_S,
+    OBJECT_CLASSES,
     Detections,
     Fix,
     Frame,
@@ -39,6 +40,7 @@ MAX_PLATFORM_SPEED_MPS = 100.0
 HISTORY_FRAMES = 1000  # bounds the memory of a track that is never confirmed
 # A moving region holds shadows and neighbours too, so its edges are this much noisier.
 FOREGROUND_ROUGHNESS = 4.0
+NO_PLACE: tuple = (None,) * 7  # the 3D fields of a Track
 
 
 class Tracker:
@@ -149,19 +151,19 @@ class Tracker:
         self._frame_s += 0.2 * (frame_s - self._frame_s) * (frame_s > 0)
         self._border.observe(size, step.camera.intrinsics, found.boxes)
         self._keep(self._border.clip(self._table))
-        rows, columns = self._match(found.boxes @ box_filter.SHAPE_FROM_BOX, found.strong)
+        rows, columns = self._match(found.boxes @ box_filter.SHAPE_FROM_BOX, found)
         start_score = float(self._settings.start_score)
         life.note_frame(self._table, rows, columns, found, frame_s, start_score, self._static)
         if step.camera.intrinsics and len(rows):
             seen = self._sightings(rows, found.boxes[columns], found.foreground_only[columns])
             self._space.update(self._table, seen, step)
 
-    def _match(self, shapes: np.ndarray, strong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _match(self, shapes: np.ndarray, found: Found) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the tracks that were found or born, and the indices of their boxes."""
         table = self._table
-        rows, columns = association.assign(table, shapes, strong, self._boxes.noise)
+        rows, columns = association.assign(table, shapes, found, self._boxes.noise)
         self._boxes.update(table, rows, shapes[columns])
-        starts = strong | self._paper
+        starts = found.strong | self._paper
         starts[columns] = False
         if not np.count_nonzero(starts):
             return rows, columns
@@ -252,7 +254,13 @@ class Tracker:
             fixes = [None] * len(state) if on_earth is None else map(tuple, on_earth.tolist())
             motion = state[:, :3], state[:, 3:], covariance
             solid = zip(*motion, size_m, heading_rad.tolist(), sigma_m, fixes, strict=True)
-        return [Track(*row, *(next(solid) if located[n] else ())) for n, row in enumerate(flat)]
+        classes: list[tuple] = [
+            (OBJECT_CLASSES[index],) for index in table["object_class"].tolist()
+        ]
+        return [
+            Track(*row, *(next(solid) if located[n] else NO_PLACE), *classes[n])
+            for n, row in enumerate(flat)
+        ]
 
 
 def _within(track: Track, camera_m: np.ndarray, limit_m: float) -> bool:

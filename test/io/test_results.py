@@ -39,15 +39,26 @@ def test_detections_read_back(tmp_path):
         assert (
             (tmp_path / "out.csv")
             .read_text()
-            .startswith(
-                "frame,time_s,image,x1,y1,x2,y2,score,type,cues,p_car,p_suv,p_lgv,p_hgv\n"
-                "7,1700000000.123456789,a.png,1.5,2.0,30.0,40.0,0.9,lgv,polar+motion,"
-            )
+            .startswith("frame,time_s,image,x1,y1,x2,y2,score,type,cues,p_car,p_suv,p_lgv,p_hgv,")
         )
+    row = "\n7,1700000000.123456789,a.png,1.5,2.0,30.0,40.0,0.9,lgv,polar+motion,"
+    assert row in (tmp_path / "out.csv").read_text()
     [(frame, back)] = read_detections(tmp_path / "out.csv")
     assert (frame, back.stamp_ns, back.supporting_cues) == (7, EPOCH_NS, found.supporting_cues)
     assert back.boxes.tolist() == [BOX.tolist()]
     assert back.type_probabilities[0] == pytest.approx(VAN)
+
+
+def test_classes_and_details_read_back(tmp_path):
+    details = {"edge_sigmas_px": np.eye(2, 4) + 1, "edges_hidden": np.eye(2, 4)}
+    details["looming_per_s"] = np.array([[0.25, 0.01], [np.nan, np.nan]])
+    given = np.array([BOX, BOX + 9]), np.array([0.9, 0.8]), np.array([VAN, VAN]), ((), ())
+    with DetectionsWriter(tmp_path / "out.csv") as writer:
+        writer.write(0, Detections(0, None, *given, classes=("vehicle", "rider"), **details))
+    [(_, back)] = read_detections(tmp_path / "out.csv", classes=("vehicle", "rider"))
+    assert back.types == ["lgv", "rider"]
+    np.testing.assert_equal(back.details.arrays, details)
+    assert read_detections(tmp_path / "out.csv")[0][1].types == ["lgv"]
 
 
 def test_tracks_have_empty_cells_without_intrinsics(tmp_path):

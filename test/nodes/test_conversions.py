@@ -1,6 +1,7 @@
 import array
 import sys
 import tracemalloc
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.messages.decoding import ENCODINGS, decode_image_message
-from polar_vehicle_detection.stamped import Frame, Track, Tracks
+from polar_vehicle_detection.stamped import Detections, Frame, Track, Tracks
 
 PIXELS = np.arange(24, dtype=np.uint16).reshape(4, 6) * 1000
 
@@ -70,6 +71,20 @@ def test_a_track_survives_the_wire():
     received = round_trip(Tracks(7, (track,), True, ("polar",)))
     np.testing.assert_equal(vars(received.tracks[0]), vars(track))
     assert (received.velocity_over_ground, received.live_cues) == (True, ("polar",))
+    person = replace(track, velocity_mps=None, heading_rad=None, object_class="person")
+    np.testing.assert_equal(vars(round_trip(Tracks(7, (person,), True)).tracks[0]), vars(person))
+
+
+def test_detections_and_their_details_survive_the_wire():
+    boxes, types, sigmas, hidden = np.random.default_rng(0).random((4, 2, 4))
+    more = {"classes": ("rider", "vehicle"), "edge_sigmas_px": sigmas, "edges_hidden": hidden}
+    found = Detections(7, (64, 48), boxes, np.ones(2), types, ((), ()), **more)
+    plain, details = round_trip(found), round_trip(found.details)
+    np.testing.assert_equal(vars(plain.with_details(details)), vars(found))
+    assert replace(plain, boxes=boxes[1:]).with_details(details).edges_hidden.tolist() == [
+        hidden[1].tolist()
+    ]
+    assert replace(plain, boxes=boxes + 1).with_details(details).edges_hidden is None
 
 
 def test_a_large_image_is_built_without_a_loop_over_its_bytes():

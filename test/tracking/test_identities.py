@@ -148,6 +148,13 @@ def test_a_doubtful_box_is_a_vehicle_only_if_it_has_moved_and_then_may_stop(scen
     assert ids(track(frames))[15:] == [[1]] * 85
 
 
+def test_a_person_never_takes_over_a_vehicles_track(scene):
+    classes = ["vehicle"] * 5 + ["person"] * 5 + ["rider"]
+    frames = [replace(scene.found(t / 10, sliding(0)), classes=(c,)) for t, c in enumerate(classes)]
+    shown = [[(one.id, one.type) for one in result.tracks] for result in track(frames)]
+    assert (shown[4], shown[-1]) == ([(1, "unknown")], [(2, "person")])
+
+
 def test_motion_alone_confirms_nothing(scene):
     frames = [scene.found(0, sliding(0), score=0.4)]
     frames += [

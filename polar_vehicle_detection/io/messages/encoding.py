@@ -3,6 +3,7 @@
 Fields are nested dictionaries and lists. A `Picture` stands for a sensor_msgs/Image.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from polar_vehicle_detection.io.calibration.lens import distortion_of
 from polar_vehicle_detection.resources import PACKAGE
 from polar_vehicle_detection.stamped import (
     NS_PER_S,
+    DetectionDetails,
     Detections,
     Fix,
     Frame,
@@ -24,7 +26,6 @@ from polar_vehicle_detection.stamped import (
     StokesFrame,
     Track,
     Tracks,
-    type_name,
 )
 
 Fields = dict[str, Any]
@@ -61,11 +62,11 @@ def _image_size(size: tuple[int, int] | None) -> Fields:
     return dict(zip(("image_width", "image_height"), size or (0, 0), strict=True))
 
 
-def _vehicle(box: np.ndarray, score: float, type_probabilities: np.ndarray) -> Fields:
+def _object(box: np.ndarray, score: float, type_probabilities: np.ndarray, kind: str) -> Fields:
     return {
         "box": _box(box),
         "score": float(score),
-        "type": type_name(type_probabilities),
+        "type": kind,
         "type_probabilities": type_probabilities.astype(np.float64),
     }
 
@@ -130,12 +131,12 @@ def _hypothesis(hypothesis: Hypothesis, header: Fields) -> Fields:
 
 
 def _detections(found: Detections, header: Fields) -> Fields:
-    rows = zip(found.boxes, found.scores, found.type_probabilities, strict=True)
+    rows = zip(found.boxes, found.scores, found.type_probabilities, found.types, strict=True)
     return {
         "header": header,
         **_image_size(found.image_size),
         "detections": [
-            _vehicle(*row) | {"supporting_cues": list(cues)}
+            _object(*row) | {"supporting_cues": list(cues)}
             for row, cues in zip(rows, found.supporting_cues, strict=True)
         ],
         "live_cues": list(found.live_cues),
@@ -143,8 +144,13 @@ def _detections(found: Detections, header: Fields) -> Fields:
     }
 
 
+def _details(details: DetectionDetails, header: Fields) -> Fields:
+    arrays = {name: array.astype(float).ravel().tolist() for name, array in details.arrays.items()}
+    return {"header": header, "boxes": [_box(box) for box in details.boxes], **arrays}
+
+
 def _track(track: Track) -> Fields:
-    fields = _vehicle(track.box, track.score, track.type_probabilities)
+    fields = _object(track.box, track.score, track.type_probabilities, track.type)
     fields |= {"id": int(track.id), "seconds_unseen": float(track.seconds_unseen)}
     vectors = {"position": track.position_m, "velocity": track.velocity_mps, "size": track.size_m}
     fields |= {name: xyz(vector) for name, vector in vectors.items() if vector is not None}
@@ -152,7 +158,8 @@ def _track(track: Track) -> Fields:
         fields |= {
             "has_position": True,
             "covariance": track.covariance.ravel(),
-            "heading": float(track.heading_rad or 0),
+            "heading": math.nan if track.heading_rad is None else float(track.heading_rad),
+            "velocity": fields.get("velocity", xyz([math.nan] * 3)),
             "range_sigma": float(track.range_sigma_m or 0),
         }
     if track.geographic is not None:
@@ -183,6 +190,7 @@ _MESSAGES: dict[type, tuple[str, Callable[[Any, Fields], Fields | Picture]]] = {
     StokesFrame: (f"{PACKAGE}/msg/Stokes", _stokes),
     Hypothesis: (f"{PACKAGE}/msg/Hypothesis", _hypothesis),
     Detections: (f"{PACKAGE}/msg/DetectionArray", _detections),
+    DetectionDetails: (f"{PACKAGE}/msg/DetectionDetails", _details),
     Tracks: (f"{PACKAGE}/msg/TrackArray", _tracks),
     Markers: ("visualization_msgs/msg/MarkerArray", _markers),
 }

@@ -2,19 +2,22 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.sources import rate_or_assumed
 from polar_vehicle_detection.io.tables.table import Table, read_table
-from polar_vehicle_detection.io.type_names import vehicle_type
+from polar_vehicle_detection.io.type_names import object_class, vehicle_type
 from polar_vehicle_detection.stamped import (
+    DETAIL_COLUMNS,
     MAX_DETECTIONS_PER_FRAME,
     NS_PER_S,
+    VEHICLE,
     VEHICLE_TYPES,
     Detections,
 )
@@ -34,11 +37,13 @@ MIN_ROWS_TO_JUDGE = 10
 MAX_EMPTY_FRAMES = 3000
 
 
-def read_detections(path: Path, rate_hz: float | None = None) -> list[tuple[int, Detections]]:
+def read_detections(
+    path: Path, rate_hz: float | None = None, classes: Collection[str] = (VEHICLE,)
+) -> list[tuple[int, Detections]]:
     """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s.
 
     Frames come in order, those without rows included. Bad rows are skipped and counted.
-    Stamps may restart, as a looped recording's do.
+    Stamps may restart, as a looped recording's do. Only boxes of the `classes` are kept.
     """
     table = read_table(path, ("frame", *BOX, "score"))
     values = table.numbers_or_nan("frame", *BOX, "score")
@@ -58,9 +63,13 @@ def read_detections(path: Path, rate_hz: float | None = None) -> list[tuple[int,
         logger.warning("%s: skipped bad rows: %s", path, summary)
 
     probabilities, cues = _type_probabilities(table), table.text("cues")
+    kinds = [object_class(name) or VEHICLE for name in table.text("type")]
+    details = {n: table.numbers_or_nan(*c) for n, c in DETAIL_COLUMNS.items() if c[0] in table}
     frames = []
     for frame, stamp_ns in _with_empty_frames(table.path, stamps_ns):
-        rows = [row for row in rows_of.get(frame, ()) if row not in faults]
+        rows = [
+            row for row in rows_of.get(frame, ()) if row not in faults and kinds[row] in classes
+        ]
         if len(rows) > MAX_DETECTIONS_PER_FRAME:
             raise InputError(
                 f"{path}: frame {frame} has {len(rows)} boxes; "
@@ -70,7 +79,9 @@ def read_detections(path: Path, rate_hz: float | None = None) -> list[tuple[int,
         rows.sort(key=lambda row: (-values[row, 5], *values[row]))
         supporting = tuple(tuple(filter(None, cues[row].split(CUE_JOINER))) for row in rows)
         boxes, scores = values[rows, 1:5], values[rows, 5]
-        found = Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting)
+        more: dict[str, Any] = {name: array[rows] for name, array in details.items()}
+        more["classes"] = tuple(kinds[row] for row in rows)
+        found = Detections(stamp_ns, None, boxes, scores, probabilities[rows], supporting, **more)
         frames.append((frame, found))
     return frames
 

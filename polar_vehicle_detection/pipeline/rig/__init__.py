@@ -20,6 +20,8 @@ from polar_vehicle_detection.settings import ANY_CASE, Settings
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
 PUBLISHED_METHODS = ("thesis", "paper")
+# From this height, the place where a vehicle touches the road gives its speed better than its size.
+MAST_HEIGHT_M = 4.0
 
 
 if TYPE_CHECKING:
@@ -45,6 +47,12 @@ class Rig(_CueSections):
     )
     cues: tuple[str, ...] | None = Field(
         None, description="Run only these cues. The default is all that the cameras allow."
+    )
+    classes: tuple[Annotated[Literal["vehicle", "person", "rider"], ANY_CASE], ...] = Field(
+        ("vehicle",),
+        min_length=1,
+        description="What to detect and track. A `rider` is a person with their bicycle or "
+        "motorcycle.",
     )
     base_frame: str = Field("base_footprint", min_length=1, description="The frame of the tracks.")
     publish_tf: bool = Field(
@@ -82,6 +90,12 @@ class Rig(_CueSections):
     @property
     def primary(self) -> str:
         return next(iter(self.cameras))
+
+    @property
+    def measures_looming(self) -> bool:
+        mount = self.cameras[self.primary].mount
+        on_mast = self.platform == "static" and (mount is None or mount.xyz_m[2] >= MAST_HEIGHT_M)
+        return self.tracker.looming and self.tracker.method != "paper" and not on_mast
 
     def camera_of_kind(self, *kinds: str) -> str | None:
         """Return the name of the camera whose kind comes first in `kinds`."""

@@ -7,6 +7,7 @@ from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
 from polar_vehicle_detection.recognition.stage import Recognition
 from polar_vehicle_detection.stamped import Frame
+from polar_vehicle_detection.tracking.looming import Looming
 
 
 class RecognitionStage(Stage[Frame]):
@@ -19,15 +20,28 @@ class RecognitionStage(Stage[Frame]):
         if self._is_polarimeter:
             companions[self._stokes] = Wait.SAME_FRAME
         picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
-        super().__init__("recognition", picture, companions, {topics.DETECTIONS: optical})
+        super().__init__(
+            "recognition",
+            picture,
+            companions,
+            dict.fromkeys((topics.DETAILS, topics.DETECTIONS), optical),
+        )
 
     def start(self, rig: Rig) -> None:
         self._camera = RigCamera(rig, rig.primary)
-        self._recognition = Recognition(rig.recognition, cue_traits(), self._is_polarimeter)
+        self._recognition = Recognition(
+            rig.recognition, cue_traits(), self._is_polarimeter, rig.classes
+        )
+        self._looming = Looming() if rig.measures_looming else None
         self.max_rate_hz = rig.recognition.max_rate_hz
 
     def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
         fused = inputs.of_frame(topics.FUSED, frame.stamp_ns)
         stokes = inputs.of_frame(self._stokes, frame.stamp_ns)
         ignored = self._camera.ignored(frame.size)
-        outputs.put(topics.DETECTIONS, self._recognition.process(frame, fused, ignored, stokes))
+        found = self._recognition.process(frame, fused, ignored, stokes)
+        if self._looming:
+            found = self._looming.measure(found, frame)
+        # The details go first, so that they are there when a reader takes the detections.
+        outputs.put(topics.DETAILS, found.details)
+        outputs.put(topics.DETECTIONS, found)

@@ -26,6 +26,7 @@ class TrackerStage(Stage[Hypothesis]):
             topics.camera_info(rig.primary): Wait.TIMELESS,
             topics.ODOMETRY: Wait.IF_DUE,
             topics.FIX: Wait.NEVER,
+            topics.DETAILS: Wait.UNTIL_NEXT_LEAD,
             topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD,
         }
         if rig.tracker.needs_frames:
@@ -53,7 +54,8 @@ class TrackerStage(Stage[Hypothesis]):
                 )
             self._used = found
             odometry, frame = inputs.odometry_at(found.stamp_ns), inputs.get(self._picture)
-            tracks = self._tracker.update(found, camera, odometry, fix, frame)
+            detailed = found.with_details(inputs.get(topics.DETAILS))
+            tracks = self._tracker.update(detailed, camera, odometry, fix, frame)
             self._next_id = self._tracker.next_id
         if tracks is None or tracks.stamp_ns != stamp_ns:
             tracks = self._tracker.predict(stamp_ns, camera, inputs.odometry_at(stamp_ns), fix)
