@@ -55,7 +55,7 @@ class Defaults:
 
     def add(self, scene, stamp_ns, boxes, occluded, cues):
         fusion = Fusion(FusionSettings(), cue_traits())
-        fused = fusion.process(stamp_ns, scene.size, cues)
+        fused = fusion.process(stamp_ns, scene.size, cues).every
         moved, onto = cues[2]
         maps = {
             "polar": cues[0][0].full_confidence(),
@@ -63,7 +63,9 @@ class Defaults:
             "movement": onto.warp(moved.confidence, scene.size)[0]
             if onto
             else moved.full_confidence(),
-            "polar + thermal": fusion.process(stamp_ns, scene.size, cues[:2]).full_confidence(),
+            "polar + thermal": fusion.process(
+                stamp_ns, scene.size, cues[:2]
+            ).every.full_confidence(),
             "fused": fused.full_confidence(),
         }
         for name, confidence in maps.items():

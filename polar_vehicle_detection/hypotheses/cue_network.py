@@ -1,5 +1,7 @@
 """The `multiscale` method: a small network that turns one cue's planes into vehicles."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
@@ -26,11 +28,13 @@ EDGE_SHARE = 0.02  # a box this near the frame's edge may be cut by it
 
 
 class CueModel:
-    def __init__(self, cue: str) -> None:
+    def __init__(self, cue: str, path: Path | None = None) -> None:
         keep_freed_memory()
-        self._cue = cue
+        self._cue, self.path = cue, path or MODELS / f"{cue}_cue.onnx"
         # The network is too small to gain from more threads.
-        self._session = open_onnx_model(MODELS / f"{cue}_cue.onnx", f"{cue} cue", threads=1)
+        self._session = open_onnx_model(self.path, f"{cue} cue", threads=1)
+        metadata = self._session.get_modelmeta().custom_metadata_map
+        self.simulation_only = metadata.get("pvd_simulation_only") != "False"
 
     def find_vehicles(
         self, stamp_ns: int, size: tuple[int, int], planes: np.ndarray, camera: Camera, trust: float

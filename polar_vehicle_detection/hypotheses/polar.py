@@ -81,7 +81,7 @@ class PolarCue:
     )
 
     def __init__(self, settings: PolarSettings) -> None:
-        self.settings, self._model = settings, CueModel(CUE)
+        self.settings, self._model = settings, CueModel(CUE, settings.model)
 
     def process(self, stokes: StokesFrame, camera: Camera) -> Hypothesis:
         size, planes = stokes.size, significance(stokes)

@@ -70,7 +70,7 @@ class ThermalCue:
     )
 
     def __init__(self, settings: ThermalSettings) -> None:
-        self.settings, self._model = settings, CueModel(CUE)
+        self.settings, self._model = settings, CueModel(CUE, settings.model)
 
     def process(self, frame: Frame, camera: Camera) -> Hypothesis:
         size, picture = frame.size, to_working_size(frame.pixels)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from polar_vehicle_detection.settings import Settings
+from polar_vehicle_detection.settings import ExistingFile, Settings
 
 LOCAL_WINDOW_PX = 3
 
@@ -18,6 +18,9 @@ class ThresholdSettings(Settings):
         "multiscale",
         description="`multiscale` marks whole vehicles; `global` and `local` are the thesis's "
         "thresholds (equations 7.4 and 7.5).",
+    )
+    model: ExistingFile | None = Field(
+        None, description="`multiscale`: a model from `pvd train cue`, in place of the shipped one."
     )
     threshold_sigma: float = Field(
         2.0,

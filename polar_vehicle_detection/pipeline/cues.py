@@ -1,14 +1,16 @@
 """The cues. Each line of `CUES` gives one its node, its topic and its section of the rig file."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, get_type_hints
 
 from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueTraits
+from polar_vehicle_detection.hypotheses.cue_network import CueModel
 from polar_vehicle_detection.hypotheses.foreground import ForegroundCue
 from polar_vehicle_detection.hypotheses.motion import MotionCue
 from polar_vehicle_detection.hypotheses.polar import PolarCue
 from polar_vehicle_detection.hypotheses.thermal import ThermalCue
+from polar_vehicle_detection.hypotheses.thresholds import ThresholdSettings
 from polar_vehicle_detection.settings import Settings
 
 
@@ -76,5 +78,12 @@ CUES = (
 )
 
 
-def cue_traits() -> dict[str, CueTraits]:
-    return {cue.name: cue.traits for cue in CUES}
+def cue_traits(rig: Platform | None = None) -> dict[str, CueTraits]:
+    """Where the rig names a cue's model, that file says whether the cue is simulated."""
+    traits = {cue.name: cue.traits for cue in CUES}
+    for cue in CUES:
+        settings = getattr(rig, cue.stage, None)
+        if isinstance(settings, ThresholdSettings) and settings.model:
+            simulated = CueModel(cue.name, settings.model).simulation_only
+            traits[cue.name] = replace(cue.traits, simulated=simulated)
+    return traits

@@ -27,7 +27,8 @@ def detection_stages(rig: Rig) -> list[Stage]:
     polarimeter = polar_camera(rig)
     found: list[Stage] = [PolarimeterStage(rig, polarimeter)] if polarimeter else []
     found += [CueStage(rig, cue, cues[cue.name]) for cue in CUES if cue.name in cues]
-    return [*found, FusionStage(rig, cues), RecognitionStage(rig)]
+    fusion = FusionStage(rig, cues)
+    return [*found, fusion, RecognitionStage(rig, fusion.outputs)]
 
 
 def cue_cameras(rig: Rig) -> dict[str, str]:

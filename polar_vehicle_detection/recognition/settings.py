@@ -45,8 +45,8 @@ class RecognitionSettings(Settings):
     window_model: WindowModel | None = Field(
         None,
         description="Vehicle or not: a file from `pvd train`, or the shipped `vehicle_window`, "
-        "`polar_window` or `paper_vehicle`. Unset, `polar_window` while a polarimeter "
-        "sees polarisation, else `vehicle_window`.",
+        "`polar_window` or `paper_vehicle`. Unset, `vehicle_window`, to whose results "
+        "`polar_window` adds while a polarimeter sees polarisation.",
     )
     type_model: WindowModel | None = Field(
         None,

@@ -1,6 +1,6 @@
 """The recognition stage: find vehicles, weigh them against the fused cues, and type them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
@@ -13,7 +13,7 @@ from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueTraits
 from polar_vehicle_detection.recognition import weighing
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
-from polar_vehicle_detection.recognition.weighing import Found, marked_shares
+from polar_vehicle_detection.recognition.weighing import Cues, Found
 from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes, WindowClassifier
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.recognition.windows.network import WindowNetwork
@@ -58,10 +58,13 @@ class Recognition:
         grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
         # The grey network serves both as a window model and for types, so open each file once.
         load = partial(_load, cache(load_window_model), polarimeter)
-        window_model = settings.window_model or (polar if polarimeter else grey)
-        self._windows = self._unpolarised = load(window_model, VEHICLE_OR_NOT)
-        if polarimeter and settings.window_model is None and settings.method == "detector":
-            self._unpolarised = load(grey, VEHICLE_OR_NOT)
+        self._windows = load(settings.window_model or grey, VEHICLE_OR_NOT)
+        # A model from the simulator works beside the real one, unless it is the whole method.
+        self._simulated = None
+        if self._windows.simulation_only and settings.method == "detector":
+            self._windows, self._simulated = load(grey, VEHICLE_OR_NOT), self._windows
+        elif polarimeter and settings.window_model is None and settings.method != "regions":
+            self._simulated = load(polar, VEHICLE_OR_NOT)
         self._typer = None
         if settings.type_model or settings.method != "regions":
             self._typer = load(settings.type_model or grey, VEHICLE_TYPES)
@@ -72,62 +75,86 @@ class Recognition:
         fused: Hypothesis | None = None,
         ignore: np.ndarray | None = None,
         stokes: StokesFrame | None = None,
+        real: Hypothesis | None = None,
+        coverage: np.ndarray | None = None,
     ) -> Detections:
-        """`ignore` is true at the pixels that never hold a vehicle."""
+        """`ignore` is true at the pixels that never hold a vehicle. See `Cues` for the last two."""
         if fused is None:
             fused = Hypothesis.blind(frame.stamp_ns, "fused", frame.size, "no cue")
         planes = Planes(frame.pixels) if stokes is None else Planes.from_stokes(stokes)
         traits = [self._traits.get(cue, UNDECLARED) for cue in fused.live_cues]
-        found = None if frame.fault else self._find(planes, fused, traits)
+        cues = Cues(fused, real or fused, traits, coverage)
+        found = None if frame.fault else self._find(planes, cues)
         if found is None:
             nothing = np.empty((0, 4)), np.empty(0), np.empty((0, len(VEHICLE_TYPES)))
             return Detections(frame.stamp_ns, frame.size, *nothing, (), fused.live_cues, True)
 
         order = np.argsort(-found.scores, kind="stable")
         order = order[found.scores[order] >= self._settings.min_score]
-        boxes, scores = found.boxes[order], found.scores[order]
-        marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only[order]]
+        found = Found(*(column[order] for column in found))
+        marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only]
         if self._settings.min_score <= FOREGROUND_SCORE:
-            moving = _unconfirmed_foreground(fused, traits, boxes)
-            boxes = np.vstack([boxes, moving])
-            scores = np.append(scores, np.full(len(moving), FOREGROUND_SCORE))
+            confirming = found.boxes[found.real_scores >= self._settings.min_score]
+            if self._windows.simulation_only:
+                confirming = found.boxes
+            moving = _unconfirmed_foreground(cues, confirming)
+            weak = np.full(len(moving), FOREGROUND_SCORE)
+            found = Found(*map(np.concatenate, zip(found, (moving, weak, weak), strict=True)))
             marks += [(FOREGROUND_ONLY,)] * len(moving)
         if ignore is not None:
-            kept = [under(ignore, box, frame.size).mean() < 0.5 for box in boxes]
-            boxes, scores, marks = boxes[kept], scores[kept], list(compress(marks, kept))
-        cues = tuple(
+            kept = [under(ignore, box, frame.size).mean() < 0.5 for box in found.boxes]
+            found, marks = Found(*(column[kept] for column in found)), list(compress(marks, kept))
+        support = tuple(
             (*compress(fused.live_cues, shares >= SUPPORT_SHARE), *mark)
-            for shares, mark in zip(marked_shares(fused, boxes), marks, strict=True)
+            for shares, mark in zip(cues.marked_shares(found.boxes), marks, strict=True)
         )
-        types = self._types(planes, boxes, scores)
-        return Detections(frame.stamp_ns, frame.size, boxes, scores, types, cues, fused.live_cues)
+        boxes, scores, types = found.boxes, found.scores, self._types(planes, found)
+        return Detections(
+            frame.stamp_ns, frame.size, boxes, scores, types, support, fused.live_cues
+        )
 
-    def _find(self, planes: Planes, fused: Hypothesis, traits: Sequence[CueTraits]) -> Found | None:
+    def _find(self, planes: Planes, cues: Cues) -> Found | None:
         """Return None if the method cannot judge this frame."""
-        method = self._settings.method
+        method, fused = self._settings.method, cues.fused
+        model = self._windows if _can_see(self._windows, planes) else None
+        extra = self._simulated if self._simulated and _can_see(self._simulated, planes) else None
         # Where Q and U show nothing, a polarimeter is no more than a thermal camera.
-        chosen = self._windows if "polar" in fused.live_cues else self._unpolarised
-        model = chosen if _can_see(chosen, planes) else None
+        if (
+            method != "sliding"
+            and "polar" not in fused.live_cues
+            and not self._settings.window_model
+        ):
+            extra = None
         if method == "detector":
             weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
-            boxes, scores = self._detector.detect(planes.i, weakest)
-            return weighing.weigh(boxes, scores, fused, traits, model, planes)
+            found = weighing.weigh(*self._detector.detect(planes.i, weakest), cues, model, planes)
+            if extra or any(cue.simulated for cue in cues.traits):
+                found = weighing.strengthen(found, cues, extra or model, planes)
+            return found
         if method != "sliding" and not fused.alive:
             return None
+        # Fusion keeps each of the real cues' regions as it is.
+        same = (fused.regions[:, None] == cues.real.regions).all(axis=2)
         if method == "regions":
-            return Found(fused.regions, fused.region_scores, np.zeros(len(fused.regions), bool))
+            return Found(fused.regions, fused.region_scores, same @ cues.real.region_scores)
         if model is None:
             return None
         if method == "sliding":
             boxes, scores = search(model, planes, self._settings.sliding)
-        else:
-            boxes = fused.regions
-            scores = weighing.vehicle_probabilities(model, planes, boxes)
-        return Found(boxes, scores, np.full(len(boxes), model.simulation_only))
+            found = Found(boxes, scores, scores * (not model.simulation_only))
+            return (
+                _joined(found, *search(extra, planes, self._settings.sliding)) if extra else found
+            )
+        scores = weighing.vehicle_probabilities(model, planes, fused.regions)
+        real_scores = scores * same.any(axis=1) * (not model.simulation_only)
+        if extra:
+            scores = scores.clip(weighing.vehicle_probabilities(extra, planes, fused.regions))
+        return Found(fused.regions, scores, real_scores)
 
-    def _types(self, planes: Planes, boxes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    def _types(self, planes: Planes, found: Found) -> np.ndarray:
+        boxes, order = found.boxes, np.argsort(-found.real_scores, kind="stable")
         types = np.full((len(boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES))
-        typed = np.flatnonzero(scores >= MIN_TYPED_SCORE)[:MAX_TYPED_BOXES]
+        typed = order[found.scores[order] >= MIN_TYPED_SCORE][:MAX_TYPED_BOXES]
         if len(typed) and self._typer and _can_see(self._typer, planes):
             types[typed] = self._typer.probabilities(planes, boxes[typed])
         return types
@@ -156,14 +183,18 @@ def _can_see(model: WindowClassifier, planes: Planes) -> bool:
     return planes.q is not None or not model.needs_polarisation
 
 
-def _unconfirmed_foreground(
-    fused: Hypothesis, traits: Sequence[CueTraits], boxes: np.ndarray
-) -> np.ndarray:
+def _joined(found: Found, boxes: np.ndarray, scores: np.ndarray) -> Found:
+    """Add a simulated model's boxes, where they are on other vehicles."""
+    new = ~weighing.covered(boxes, found.boxes).any(axis=1)
+    added = boxes[new], scores[new], np.zeros(new.sum())
+    return Found(*map(np.concatenate, zip(found, added, strict=True)))
+
+
+def _unconfirmed_foreground(cues: Cues, boxes: np.ndarray) -> np.ndarray:
     """Return the foreground's regions that no box covers. They keep a track, but start none."""
-    sustaining = [cue.sustains_tracks for cue in traits]
+    sustaining, regions = [cue.sustains_tracks for cue in cues.traits], cues.real.regions
     if not any(sustaining):
         return np.empty((0, 4))
-    shares = marked_shares(fused, fused.regions)[:, sustaining].max(axis=1)
-    regions = fused.regions[shares >= SUPPORT_SHARE]
+    regions = regions[cues.marked_shares(regions)[:, sustaining].max(axis=1) >= SUPPORT_SHARE]
     shared = intersections(regions, boxes).max(axis=1, initial=0)
     return regions[shared < CONFIRMED_SHARE * areas(regions)]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.registration.homography import register
+from polar_vehicle_detection.hypotheses.cue import CueTraits
 from polar_vehicle_detection.hypotheses.fusion.stage import Fusion, FusionSettings
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence
 from polar_vehicle_detection.pipeline.cues import cue_traits
@@ -26,8 +29,10 @@ def blind(name):
     return Hypothesis.blind(NOW, name, SIZE, "too dark"), None
 
 
-def fuse(*cues, **settings):
-    return Fusion(FusionSettings(**settings), cue_traits()).process(NOW, SIZE, cues)
+def fuse(*cues, simulated=(), **settings):
+    traits = cue_traits() | {"radar": CueTraits(simulated=False)}
+    traits = {name: replace(each, simulated=name in simulated) for name, each in traits.items()}
+    return Fusion(FusionSettings(**settings), traits).process(NOW, SIZE, cues).every
 
 
 def marks(fused):
@@ -116,3 +121,13 @@ def test_regions_of_another_camera_are_registered():
 def test_rates_no_better_than_chance_are_refused():
     with pytest.raises(ValueError, match="above false_alarm_rate"):
         FusionSettings(rates={"radar": {"hit_rate": 0.1, "false_alarm_rate": 0.2}})
+
+
+@pytest.mark.parametrize("other", ["thermal", "foreground"])
+def test_a_simulated_cue_adds_to_the_others_and_takes_nothing(other):
+    real = cue(other, LEFT, RIGHT, level=170)
+    alone, both = fuse(real), fuse(real, cue("polar", RIGHT), simulated=["polar"])
+    assert (both.confidence >= alone.confidence).all()
+    assert both.confidence[55, 120] > alone.confidence[55, 120]
+    assert both.regions == pytest.approx(np.array([RIGHT, LEFT]))
+    assert both.region_scores[0] > both.region_scores[1] == alone.region_scores[0]

@@ -114,7 +114,7 @@ def test_regions_are_the_thesis_detections_outside_the_ignored_mask(street):
 def test_a_sliding_simulator_model_marks_its_boxes(street):
     _, stokes, clear = street
     sliding = {"min_height_px": 48, "octaves": 2, "scales_per_octave": 2, "aspects": [1.3]}
-    found = stage(True, method="sliding", sliding=sliding).process(
+    found = stage(True, method="sliding", sliding=sliding, window_model="polar_window").process(
         Frame(0, stokes.i), stokes=stokes
     )
     assert iou(clear, found.boxes).max() > 0.4
@@ -127,7 +127,7 @@ def test_blind_is_not_empty(street):
     assert stage(method="regions").process(frame).blind
     assert stage(method="candidates").process(frame).blind
     # A Stokes frame that went missing stops only the method that needs it.
-    assert stage(True, method="sliding").process(frame).blind
+    assert stage(True, method="sliding", window_model="polar_window").process(frame).blind
     assert not stage(True).process(frame).blind
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polar_vehicle_detection.pipeline.cues import cue_traits
-from polar_vehicle_detection.recognition.weighing import weigh
+from polar_vehicle_detection.recognition.weighing import Cues, strengthen, weigh
 from polar_vehicle_detection.recognition.windows import VEHICLE_OR_NOT, Planes
 from polar_vehicle_detection.stamped import Hypothesis
 
@@ -38,9 +38,11 @@ def fused(regions=(), **marks):
     return Hypothesis(0, "fused", SIZE, support, regions, scores, 1, "", tuple(marks), support)
 
 
-def run(boxes, scores, cues, model=None):
-    traits = [cue_traits()[cue] for cue in cues.live_cues]
-    return weigh(np.reshape(boxes, (-1, 4)), np.array(scores, float), cues, traits, model, PLANES)
+def run(boxes, scores, fused, model=None, coverage=None):
+    cues = Cues(fused, fused, [cue_traits()[cue] for cue in fused.live_cues], coverage)
+    real, simulated = (None, model) if model and model.simulation_only else (model, None)
+    found = weigh(np.reshape(boxes, (-1, 4)), np.array(scores, float), cues, real, PLANES)
+    return strengthen(found, cues, simulated, PLANES)
 
 
 def test_without_cues_the_detector_stands():
@@ -86,3 +88,9 @@ def test_one_vehicle_is_raised_once():
     shifted = np.add(LEFT, 8)
     found = run([LEFT, shifted], [0.2, 0.1], fused([LEFT], polar=[LEFT]), Says(0.999))
     assert (found.scores >= 0.4).sum() == 1
+
+
+def test_the_thermal_cue_counts_against_no_box_that_its_camera_cannot_see():
+    left_half = np.array([[1, 0]], np.uint8)
+    inside, outside = run([LEFT, RIGHT], [0.5, 0.5], fused(thermal=[]), None, left_half).scores
+    assert inside < 0.4 and outside == pytest.approx(0.5)

@@ -4,6 +4,7 @@ import numpy as np
 
 from polar_vehicle_detection.geometry.boxes import iou, suppress
 from polar_vehicle_detection.hypotheses.regions import MIN_SIDE_PX, box_means, find_regions
+from polar_vehicle_detection.stamped import Hypothesis
 
 SAME_VEHICLE_IOU = 0.5  # the PASCAL criterion
 # A marked area may be part of a vehicle or several, so its box counts for less than a fitted one.
@@ -43,3 +44,14 @@ def merge_candidates(
     kept = suppress(scores, lambda best, rest: overlapping[best, rest], count)
     kept = kept[scores[kept] >= MIN_SCORE]
     return boxes[kept], scores[kept]
+
+
+def add_candidates(real: Hypothesis, every: Hypothesis) -> tuple[np.ndarray, np.ndarray]:
+    """Return all of `real`'s boxes, with no score lowered, and `every`'s others. Best first."""
+    same = iou(real.regions, every.regions) > SAME_VEHICLE_IOU
+    raised = np.maximum(real.region_scores, (same * every.region_scores).max(axis=1, initial=0))
+    new = ~same.any(axis=0)
+    boxes = np.vstack([real.regions, every.regions[new]])
+    scores = np.append(raised, every.region_scores[new])
+    order = np.argsort(-scores, kind="stable")
+    return boxes[order], scores[order]

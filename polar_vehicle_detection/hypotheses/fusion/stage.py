@@ -3,19 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import compress
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 from pydantic import Field
 
 from polar_vehicle_detection.geometry.registration.homography import Registration, Size
-from polar_vehicle_detection.hypotheses.cue import CueRates, CueTraits
-from polar_vehicle_detection.hypotheses.fusion.candidates import AREA_SCORE, merge_candidates
+from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueRates, CueTraits
+from polar_vehicle_detection.hypotheses.fusion.candidates import (
+    AREA_SCORE,
+    add_candidates,
+    merge_candidates,
+)
 from polar_vehicle_detection.hypotheses.regions import hypothesis_from_confidence, to_confidence
 from polar_vehicle_detection.settings import Settings
 from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
@@ -46,7 +50,19 @@ class FusionSettings(Settings):
     max_age_s: float = Field(
         0.5, gt=0, le=60, description="A cue counts for less as it ages, and abstains at this age."
     )
-    max_regions: int = Field(20, ge=1, le=100, description="The most candidates in a frame.")
+    max_regions: int = Field(
+        20,
+        ge=1,
+        le=100,
+        description="The most candidates in a frame. A cue that was trained on the simulator "
+        "displaces none of them, so it may add as many again.",
+    )
+
+
+class Fused(NamedTuple):
+    every: Hypothesis
+    real: Hypothesis  # without the cues that were trained on the simulator alone
+    coverage: np.ndarray  # as `every.support`, but bit k is set where that cue's camera sees
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,7 @@ class _Opinion:
     confidence: np.ndarray
     seen: np.ndarray  # its camera's field of view
     weight: float
+    traits: CueTraits
 
 
 class Fusion:
@@ -67,14 +84,14 @@ class Fusion:
         self.settings = settings
         declared = {cue: each.rates for cue, each in traits.items()}
         self._rates = defaultdict(CueRates, declared | settings.rates)
-        self._by_appearance = {cue for cue, each in traits.items() if each.by_appearance}
+        self._traits = defaultdict(lambda: UNDECLARED, traits)
 
     def process(
         self,
         stamp_ns: int,
         image_size: Size,
         cues: Sequence[tuple[Hypothesis, Registration | None]],
-    ) -> Hypothesis:
+    ) -> Fused:
         """Fuse each cue's newest hypothesis. Those without a registration are in primary pixels."""
         voting = self.settings.method == "vote"
         shrink = 1.0 if voting else min(GRID_WIDTH / max(image_size), 1.0)
@@ -86,20 +103,27 @@ class Fusion:
                 abstentions.append(f"{hypothesis.cue}: {opinion}")
             else:
                 opinions.append(opinion)
-        if not opinions:
-            return Hypothesis.blind(stamp_ns, CUE, image_size, "; ".join(abstentions) or "no cues")
+        blind = Hypothesis.blind(stamp_ns, CUE, image_size, "; ".join(abstentions) or "no cues")
+        # Voting is as published, so there every cue is equal.
+        trusted = [opinion for opinion in opinions if voting or not opinion.traits.simulated]
+        every = real = self._fuse(stamp_ns, image_size, trusted) if trusted else blind
+        if len(trusted) < len(opinions):
+            every = self._fuse(stamp_ns, image_size, opinions)
+            boxes, scores = add_candidates(real, every)
+            every = replace(every, regions=boxes, region_scores=scores)
+        return Fused(
+            every, real, _bits([each.seen for each in opinions] or [np.zeros((1, 1), bool)])
+        )
 
+    def _fuse(self, stamp_ns: int, image_size: Size, opinions: list[_Opinion]) -> Hypothesis:
         count = self.settings.max_regions
-        if voting:
+        if self.settings.method == "vote":
             voted = hypothesis_from_confidence(stamp_ns, CUE, image_size, self._vote(opinions))
             confidence, boxes, scores = voted.confidence, voted.regions, voted.region_scores
         else:
             confidence = self._weigh(opinions)
             proposals = [self._proposals(opinion) for opinion in opinions]
             boxes, scores = merge_candidates(proposals, confidence, image_size, count)
-        support = np.zeros_like(confidence)
-        for bit, opinion in enumerate(opinions[:SUPPORT_BITS]):
-            support |= (opinion.confidence >= MARKED).view(np.uint8) << bit
         return Hypothesis(
             stamp_ns,
             CUE,
@@ -109,7 +133,7 @@ class Fusion:
             scores[:count],
             trust=1 - math.prod(1 - opinion.weight for opinion in opinions),
             live_cues=tuple(opinion.hypothesis.cue for opinion in opinions),
-            support=support,
+            support=_bits([opinion.confidence >= MARKED for opinion in opinions]),
         )
 
     def _opinion(
@@ -130,7 +154,8 @@ class Fusion:
             confidence, seen = registration.warp(hypothesis.confidence, grid)
         if not seen.any():
             return "outside the primary camera's view"
-        return _Opinion(hypothesis, registration, confidence, seen, hypothesis.trust * (1 - age**2))
+        weight, traits = hypothesis.trust * (1 - age**2), self._traits[hypothesis.cue]
+        return _Opinion(hypothesis, registration, confidence, seen, weight, traits)
 
     def _vote(self, opinions: list[_Opinion]) -> np.ndarray:
         """Mark where sum(y_i) >= t (7.11), with t at most the number of cues that see there."""
@@ -145,24 +170,26 @@ class Fusion:
         """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.
 
         Cues are fooled by many of the same things. So the evidence of those that judge appearance
-        is averaged, and beside them another cue gives only its independent share.
+        is averaged, and beside them another cue gives only its independent share. One that was
+        trained on the simulator alone gives that share too, and only where it is positive.
         """
         weights = [opinion.seen * np.float32(opinion.weight) for opinion in opinions]
-        by_appearance = [opinion.hypothesis.cue in self._by_appearance for opinion in opinions]
-        appearance = sum(compress(weights, by_appearance), np.zeros_like(weights[0]))
+        averaged = [each.traits.by_appearance and not each.traits.simulated for each in opinions]
+        appearance = sum(compress(weights, averaged), np.zeros_like(weights[0]))
         judged = np.minimum(appearance, 1)
         total, threshold = np.zeros_like(judged), judged * np.float32(MARK_EVIDENCE)
-        for opinion, weight, judges_appearance in zip(
-            opinions, weights, by_appearance, strict=True
-        ):
+        for opinion, weight, is_averaged in zip(opinions, weights, averaged, strict=True):
             rates = self._rates[opinion.hypothesis.cue]
             table = evidence_table(rates)
-            if judges_appearance:
+            if is_averaged:
                 weight /= np.maximum(appearance, 1)
             else:
                 weight *= 1 - (1 - rates.independence) * judged
-                # As t is at most n, weak cues on their own are asked for no more than they have.
-                threshold += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
+                if opinion.traits.simulated:
+                    table = table.clip(0)
+                else:
+                    # As t is at most n, weak cues on their own are asked no more than they have.
+                    threshold += opinion.seen * np.float32(LONE_SHARE * max(table[MARKED], 0))
             total += cv2.LUT(opinion.confidence, table) * weight
         threshold = np.where(
             threshold > 0, np.minimum(threshold, MARK_EVIDENCE), np.float32(MARK_EVIDENCE)
@@ -176,6 +203,14 @@ class Fusion:
             boxes = opinion.registration.boxes(boxes)
         weight = 1 if self._rates[hypothesis.cue].graded else AREA_SCORE
         return boxes, hypothesis.region_scores * (opinion.weight * weight)
+
+
+def _bits(masks: list[np.ndarray]) -> np.ndarray:
+    """Return uint8 whose bit k is set where `masks[k]` is."""
+    bits = np.zeros(masks[0].shape, np.uint8)
+    for bit, mask in enumerate(masks[:SUPPORT_BITS]):
+        bits |= mask.view(np.uint8) * np.uint8(1 << bit)
+    return bits
 
 
 @cache

@@ -49,6 +49,16 @@ class CueStage(Stage[Frame | StokesFrame]):
         outputs.put(topics.hypotheses(self._cue.name), found)
 
 
+def fusion_topics(rig: Rig, cue_cameras: Mapping[str, str]) -> list[Topic]:
+    """Return the topics on which fusion tells recognition what the cues found."""
+    traits, needed = cue_traits(rig), dict[Topic, bool]({topics.FUSED: True})
+    needed[topics.FUSED_REAL] = any(traits[cue].simulated for cue in cue_cameras)
+    needed[topics.COVERAGE] = any(
+        traits[cue].silence_evidence and name != rig.primary for cue, name in cue_cameras.items()
+    )
+    return [topic for topic in needed if needed[topic]]
+
+
 class FusionStage(Stage[Frame]):
     def __init__(self, rig: Rig, cue_cameras: Mapping[str, str]) -> None:
         self._cue_cameras = cue_cameras
@@ -59,11 +69,12 @@ class FusionStage(Stage[Frame]):
             wait = Wait.SAME_FRAME if camera == rig.primary else Wait.IF_DUE
             companions[topics.hypotheses(cue)] = wait
         picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
-        super().__init__("fusion", picture, companions, {topics.FUSED: optical})
+        outputs = dict.fromkeys(fusion_topics(rig, cue_cameras), optical)
+        super().__init__("fusion", picture, companions, outputs)
 
     def start(self, rig: Rig) -> None:
         self._cameras = {name: RigCamera(rig, name) for name in rig.cameras}
-        self._fusion, self._rig = Fusion(rig.fusion, cue_traits()), rig
+        self._fusion, self._rig = Fusion(rig.fusion, cue_traits(rig)), rig
         self._registration = lru_cache(len(rig.cameras))(self._register)
 
     def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
@@ -77,7 +88,12 @@ class FusionStage(Stage[Frame]):
                 source = self._cameras[name].geometry(inputs, found.image_size)
                 onto = self._registration(name, source, found.image_size, primary, frame.size)
                 cues.append((found, onto))
-        outputs.put(topics.FUSED, self._fusion.process(frame.stamp_ns, frame.size, cues))
+        fused = self._fusion.process(frame.stamp_ns, frame.size, cues)
+        if topics.FUSED_REAL in self.outputs:
+            outputs.put(topics.FUSED_REAL, fused.real)
+        if topics.COVERAGE in self.outputs:
+            outputs.put(topics.COVERAGE, Frame(frame.stamp_ns, fused.coverage))
+        outputs.put(topics.FUSED, fused.every)
 
     def _register(
         self, name: str, source: Camera, source_size: Size, primary: Camera, primary_size: Size

@@ -1,5 +1,7 @@
 """The primary camera's picture and the fused cues, to detections."""
 
+from collections.abc import Iterable
+
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.pairing import Wait
@@ -13,10 +15,10 @@ from polar_vehicle_detection.tracking.looming import Looming
 class RecognitionStage(Stage[Frame]):
     has_memory, is_slow = False, True
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, from_fusion: Iterable[topics.Topic]) -> None:
         self._is_polarimeter = rig.cameras[rig.primary].kind == "polarimeter"
         self._stokes = topics.stokes(rig.primary)
-        companions: dict[topics.Topic, Wait] = {topics.FUSED: Wait.SAME_FRAME}
+        companions = dict.fromkeys(from_fusion, Wait.SAME_FRAME)
         if self._is_polarimeter:
             companions[self._stokes] = Wait.SAME_FRAME
         picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
@@ -30,7 +32,7 @@ class RecognitionStage(Stage[Frame]):
     def start(self, rig: Rig) -> None:
         self._camera = RigCamera(rig, rig.primary)
         self._recognition = Recognition(
-            rig.recognition, cue_traits(), self._is_polarimeter, rig.classes
+            rig.recognition, cue_traits(rig), self._is_polarimeter, rig.classes
         )
         self._looming = Looming() if rig.measures_looming else None
         self.max_rate_hz = rig.recognition.max_rate_hz
@@ -39,7 +41,10 @@ class RecognitionStage(Stage[Frame]):
         fused = inputs.of_frame(topics.FUSED, frame.stamp_ns)
         stokes = inputs.of_frame(self._stokes, frame.stamp_ns)
         ignored = self._camera.ignored(frame.size)
-        found = self._recognition.process(frame, fused, ignored, stokes)
+        real = inputs.of_frame(topics.FUSED_REAL, frame.stamp_ns)
+        seen = inputs.of_frame(topics.COVERAGE, frame.stamp_ns)
+        coverage = None if seen is None else seen.pixels
+        found = self._recognition.process(frame, fused, ignored, stokes, real, coverage)
         if self._looming:
             found = self._looming.measure(found, frame)
         # The details go first, so that they are there when a reader takes the detections.
