@@ -16,7 +16,7 @@ from polar_vehicle_detection.errors import InputError
 
 VERBS = (
     *("init", "check", "calibrate", "run", "live", "demo", "detect", "track", "stokes"),
-    *("train", "evaluate", "windows", "simulate"),
+    *("train", "evaluate", "windows", "simulate", "compile"),
 )
 EXTRAS = {
     **dict.fromkeys(("dask", "distributed"), "`pip install distributed`"),

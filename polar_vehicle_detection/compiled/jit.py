@@ -1,6 +1,7 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
@@ -13,25 +14,39 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 F: Any = np.float32  # a bare literal would widen a loop to float64 and halve its speed
-PACKAGE = Path(__file__).parents[1]
-# Kernels may call those of their own top-level folder and of this file, and these others.
-CALLED_FOLDERS = {"tracking": ["geometry"]}
+ROOT = Path(__file__).parents[2]
+IMPORT = re.compile(r"^from (\.*)([\w.]*) import (\(.*?\)|.*?$)", re.MULTILINE | re.DOTALL)
 
 
 @cache
-def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in (Path(__file__), *sorted(folder.rglob("*.py"))))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def _imported(source: Path) -> list[Path]:
+    """Return the files of this package, or beside `source`, that it imports from."""
+    files = []
+    for dots, module, names in IMPORT.findall(source.read_text(encoding="utf-8")):
+        for folder in [source.parents[len(dots) - 1]] if dots else [ROOT, source.parent]:
+            path = folder.joinpath(*module.split("."))
+            modules = (path, *(path / name for name in re.findall(r"\w+", names)))
+            files += [file for each in modules if (file := each.with_suffix(".py")).is_file()]
+    return files
+
+
+@cache
+def _digest(source: Path) -> str:
+    """Hash a file, and all that its kernels could call or take a constant from."""
+    files = [source]
+    for file in files:
+        files += [other for other in dict.fromkeys(_imported(file)) if other not in files]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 class _Cache(FunctionCache):
     """Numba watches only a kernel's own file, so after an update it would run stale callees."""
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple:
-        source = Path(self._py_func.__code__.co_filename)
-        own = next((folder for folder in source.parents if folder.parent == PACKAGE), source.parent)
-        folders = (own, *(PACKAGE / name for name in CALLED_FOLDERS.get(own.name, ())))
-        return (*super()._index_key(sig, codegen), *map(_digest, folders))
+        return (
+            *super()._index_key(sig, codegen),
+            _digest(Path(self._py_func.__code__.co_filename)),
+        )
 
 
 def _compile(function: Callable, fastmath: bool) -> Any:

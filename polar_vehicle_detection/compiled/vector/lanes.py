@@ -20,6 +20,7 @@ Lanes: TypeAlias = Any
 Pointer: TypeAlias = Any
 # Under fast maths, LLVM would swap division and roots for estimates, which are no faster.
 _EXACT = ("nnan",)
+_FUSED = ("contract",)  # a * b + c may be one instruction
 intrinsic: Callable[[Callable], Any] = extending.intrinsic
 _INDEX = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -82,9 +83,9 @@ def _call(name: str, builder: Any, value: Any) -> Any:
     return builder.call(function, [value], fastmath=_EXACT)
 
 
-_define(operator.add, _values, ir.IRBuilder.fadd)
-_define(operator.sub, _values, ir.IRBuilder.fsub)
-_define(operator.mul, _values, ir.IRBuilder.fmul)
+_define(operator.add, _values, partial(ir.IRBuilder.fadd, flags=_FUSED))
+_define(operator.sub, _values, partial(ir.IRBuilder.fsub, flags=_FUSED))
+_define(operator.mul, _values, partial(ir.IRBuilder.fmul, flags=_FUSED))
 _define(operator.truediv, _values, lambda builder, a, b: builder.fdiv(a, b, flags=_EXACT))
 _define(min, _values, partial(_choose, "<"))
 _define(max, _values, partial(_choose, ">"))
