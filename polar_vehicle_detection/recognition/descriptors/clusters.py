@@ -39,9 +39,11 @@ class Clusters(SheetDescriptor):
     outlier_sigmas: float = Field(1.5, ge=1, le=10, description="k-means: a cluster's reach.")
 
     def describe_sheet(self, sheet: Sheet) -> np.ndarray:
-        rows = []
+        rows, phi = [], sheet.phi
+        if self.method == "linkage":  # which needs every digit of the angle
+            phi = np.degrees(np.arctan2(sheet.u, sheet.q, dtype=float)) / 2 % 180
         for corner in sheet.corners:
-            points = _points(sheet.p, sheet.phi, corner, self.dropped_share)
+            points = _points(sheet.p, phi, corner, self.dropped_share)
             rows.append(np.concatenate([*self._features(points), [_ratio(sheet.p, corner)]]))
         return np.array(rows)
 
@@ -65,7 +67,7 @@ def _points(p: np.ndarray, phi: np.ndarray, corner: np.ndarray, dropped: float) 
     left, top = corner
     strengths = p[top : top + SIDE, left : left + SIDE].copy()
     threshold = quantile(strengths.ravel(), max(dropped - 1 / SIDE**2, 0))
-    points, count = np.empty((3, SIDE * SIDE), np.float32), 0
+    points, count = np.empty((3, SIDE * SIDE), phi.dtype), 0
     for y in range(SIDE):
         for x in range(SIDE):
             points[0, count], points[1, count] = x, y
