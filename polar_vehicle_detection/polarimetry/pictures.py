@@ -47,11 +47,18 @@ def false_color(stokes: StokesFrame, brightest_dolp: float | None = None) -> np.
     Unless `brightest_dolp` is given, the picture's 99th percentile is at full brightness.
     """
     degree, angle = dolp_and_aolp(stokes)
-    if brightest_dolp is None:
-        # The noise bounds the stretch, so that an unpolarised scene stays dark.
-        intensity = np.abs(stokes.i[::8, ::8]).mean() or 1.0
-        least = 8 * np.median(stokes.noise[::8, ::8]) / intensity
-        brightest_dolp = max(float(np.quantile(degree[::4, ::4], 0.99)), float(least), 1e-9)
-    hue = cv2.convertScaleAbs(angle, alpha=180 / np.pi, beta=90)
-    value = cv2.convertScaleAbs(degree, alpha=255 / brightest_dolp)
+    return colours(degree / (brightest_dolp or usual_top_dolp(stokes, degree)), angle)
+
+
+def usual_top_dolp(stokes: StokesFrame, degree: np.ndarray) -> float:
+    """Return the 99th percentile, but well above the noise: an unpolarised scene stays dark."""
+    intensity = np.abs(stokes.i[::8, ::8]).mean() or 1.0
+    least = 8 * np.median(stokes.noise[::8, ::8]) / intensity
+    return max(float(np.quantile(degree[::4, ::4], 0.99)), float(least), 1e-9)
+
+
+def colours(brightness: np.ndarray, angle_rad: np.ndarray) -> np.ndarray:
+    """Return BGR on the thesis's colour wheel, for a brightness of 0 to 1."""
+    hue = cv2.convertScaleAbs(angle_rad, alpha=180 / np.pi, beta=90)
+    value = cv2.convertScaleAbs(brightness, alpha=255)
     return cv2.cvtColor(cv2.merge([hue, np.full_like(hue, 255), value]), cv2.COLOR_HSV2BGR)

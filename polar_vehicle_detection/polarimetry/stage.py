@@ -6,7 +6,7 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.heap import keep_freed_memory
-from polar_vehicle_detection.polarimetry import channels, pictures, reconstruction
+from polar_vehicle_detection.polarimetry import channels, panels, pictures, reconstruction
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG, checked_layout
 from polar_vehicle_detection.polarimetry.settings import Format, StokesSettings
@@ -38,6 +38,7 @@ class StokesStage:
     ) -> None:
         keep_freed_memory()
         self.settings, self.calibration, self.format = settings, calibration, format
+        self.unit = panels.COUNTS if calibration is None else panels.RADIANCE
         self.layout = _layout(layout, calibration, format)
         self._from_mosaic = reconstruction.MosaicReconstruction(settings, self.layout, calibration)
         if warm_up:

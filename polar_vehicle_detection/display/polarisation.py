@@ -1,0 +1,40 @@
+"""A polarimeter's pictures for the overlay, rviz and the report."""
+
+import math
+
+import numpy as np
+
+from polar_vehicle_detection.polarimetry.panels import BACKGROUND, Panels, sheet
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, StokesFrame
+
+SHEET_PICTURE_HEIGHT_PX = 384
+SHEET_INTERVAL_NS = NS_PER_S // 5  # it is for reading, and costs more than the overlay
+SCALE_HOLD_NS = 2 * NS_PER_S  # a scale that followed every frame would flicker
+
+
+class PolarisationDisplay:
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+        self._top_dolp, self._top_ns, self._sheet_ns = 0.0, -math.inf, -math.inf
+
+    def sheet(self, stokes: StokesFrame) -> Frame | None:
+        """Return all four pictures with their legends, if it is time for them."""
+        if stokes.stamp_ns - self._sheet_ns < SHEET_INTERVAL_NS or not stokes.valid.any():
+            return None
+        self._sheet_ns = stokes.stamp_ns
+        return Frame(stokes.stamp_ns, sheet(stokes, SHEET_PICTURE_HEIGHT_PX, self._unit))
+
+    def beside(self, overlay: Frame, size: tuple[int, int], stokes: StokesFrame | None) -> Frame:
+        """Put the false colour after the camera's picture, which is of `size` before scaling."""
+        height = len(overlay.pixels)
+        width = min(max(round(size[0] * height / size[1]), 1), overlay.pixels.shape[1])
+        picture = np.full((height, width, 3), BACKGROUND, np.uint8)
+        if stokes is not None and stokes.valid.any():
+            panels = Panels(stokes, (width, height))
+            if panels.top_dolp >= self._top_dolp or stokes.stamp_ns - self._top_ns > SCALE_HOLD_NS:
+                self._top_dolp, self._top_ns = panels.top_dolp, stokes.stamp_ns
+            panels.top_dolp = self._top_dolp
+            picture, legend = panels.false_color()
+            picture[: len(legend)] = legend[:height, :width]  # over the sky
+        parts = overlay.pixels[:, :width], picture, overlay.pixels[:, width:]
+        return Frame(overlay.stamp_ns, np.hstack(parts))
