@@ -44,6 +44,7 @@ PRODUCTS = (
 )
 @click.option("--condition", help="day, night, overcast or crossover.")
 @click.option("--platform", help="moving or static.")
+@click.option("--scenery", help="street, or a field with vehicles distant, side-on or hidden.")
 @click.option("--kind", help="The LWIR camera: polarimeter or thermal.")
 @click.option("--duration-s", type=float, help="The length of the recording.")
 @click.option("--rate-hz", type=float, help="The LWIR camera's frame rate.")

@@ -9,6 +9,7 @@ from polar_vehicle_detection.settings import Settings
 
 Condition = Literal["day", "night", "overcast", "crossover"]
 Platform = Literal["moving", "static"]
+Scenery = Literal["street", "distant", "side-on", "hidden"]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=2)]
 
 
@@ -16,6 +17,11 @@ class SceneSettings(Settings):
     seed: int = Field(0, ge=0, description="Draws the street, the traffic and the camera's faults.")
     condition: Condition = Field("day", description="Crossover is dawn or dusk.")
     platform: Platform = Field("moving", description="A vehicle that pitches, or a fixed mast.")
+    scenery: Scenery = Field(
+        "street",
+        description="The others are a field with trees, bushes, rocks and puddles, in which "
+        "vehicles with no heat of their own stand far off, side-on, or partly behind bushes.",
+    )
     duration_s: float = Field(4.0, gt=0, le=60, description="The length of the recording.")
     speed_mps: float = Field(9.0, ge=0, le=30, description="The speed of a moving platform.")
     camera_height_m: float | None = Field(

@@ -82,7 +82,7 @@ def write_stills(
 
 def _write_coco(path: Path, base: SceneSettings, parts: list[dict[str, Any]]) -> None:
     annotations = (annotation for part in parts for annotation in part["annotations"])
-    info = {"description": "Simulated LWIR stills", "version": FORMAT_VERSION}
+    info = {"description": "Simulated LWIR stills", "version": FORMAT_VERSION, "simulated": True}
     coco = {
         "info": info | ({"layout": base.layout} if base.kind == "polarimeter" else {}),
         "images": [image for part in parts for image in part["images"]],

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.simulation import field
 from polar_vehicle_detection.simulation.clutter import person
-from polar_vehicle_detection.simulation.mesh import Mesh
 from polar_vehicle_detection.simulation.renderer import Renderer
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.street import LANE_M, START_M, Street, ground, roadside
@@ -36,11 +36,17 @@ class World:
         self.weather = draw_weather(settings.condition, plan)
         y_m = -LANE_M / 2 if moving else 0.6 - street.kerb_m
         heading_rad, surge_mps = 0 if moving else plan.uniform(0.15, 0.4), 0.06 * speed_mps
+        is_street = settings.scenery == "street"
+        y_m, heading_rad = (y_m, heading_rad) if is_street else (0, 0)
         self.platform = Actor("platform", np.ones(3), 0, y_m, heading_rad, speed_mps, surge_mps)
-        self.actors = draw_traffic(settings, street, self.platform, traffic)
+        if is_street:
+            self.actors = draw_traffic(settings, street, self.platform, traffic)
+            meshes = [ground(street, scenery)]
+        else:
+            self.actors = field.draw_parked(settings, driven_m, traffic)
+            meshes = [field.ground(street.end_x_m, scenery)]
 
         dark = settings.condition in ("night", "crossover")
-        meshes: list[Mesh] = [ground(street, scenery)]
         for actor in self.actors:
             lamps = dark and actor.speed_mps > 0
             if actor.kind == PERSON:
@@ -48,7 +54,10 @@ class World:
             else:
                 meshes.append(vehicle_mesh(actor.kind, actor.size_m, actor.hot, lamps, shapes))
         skyline = np.full((2, int(street.end_x_m - START_M)), 2.0, np.float32)
-        meshes += roadside(street, skyline, scenery)
+        if is_street:
+            meshes += roadside(street, skyline, scenery)
+        else:
+            meshes += field.vegetation(settings, self.actors, driven_m, street.end_x_m, scenery)
         skyline[:] = cv2.blur(skyline, (3, 1))
         self._moving = np.zeros(len(meshes), bool)
         self._moving[1 : len(self.actors) + 1] = [actor.speed_mps > 0 for actor in self.actors]
