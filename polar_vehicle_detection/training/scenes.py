@@ -92,7 +92,7 @@ def read_scenes(
     if camera is None:
         described = {"kind": "polarimeter", "layout": info["layout"]} if "layout" in info else {}
         camera = validated(CameraSettings, described or {"kind": "thermal"}, path)
-    simulated = str(info.get("description")).startswith("Simulated")
+    simulated = bool(states_simulated(path))
     for pixels, boxes, labels, recording, name in pictures:
         try:
             planes = planes_of(pixels, camera, stokes or StokesSettings())
@@ -101,6 +101,16 @@ def read_scenes(
         if boxes is None:
             boxes = np.array([[0.0, 0, *planes.size]])
         yield Scene(planes, boxes, labels, f"{path}:{recording}", name, path.is_dir(), simulated)
+
+
+def states_simulated(labels: Path) -> bool | None:
+    """Return what a COCO file's `info.simulated` says; None for labels that do not say."""
+    info = _coco_info(labels) if labels.suffix.lower() == ".json" and labels.is_file() else {}
+    # The stills of release 0.1.0 have only this description.
+    stated = info.get("simulated", info.get("description") == "Simulated LWIR stills" or None)
+    if not isinstance(stated, bool | None):
+        raise InputError(f"{labels}: `info.simulated` should be true or false, not {stated!r}")
+    return stated
 
 
 def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings) -> Planes:

@@ -1,6 +1,7 @@
 """Options of the verbs that train a network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,13 @@ network_options = stacked(
         "--out", required=True, type=NEW_FILE, help="The .onnx file; its card goes beside it."
     ),
     click.option("--rig", type=EXISTING_FILE, help="A rig whose first camera took the pictures."),
+    click.option("--layout", help="Without a rig: the pictures are mosaics, such as 0,135,45,90."),
+    click.option(
+        "--simulated/--real",
+        default=None,
+        help="What DATA is, where a COCO file's `info` has no `simulated`. A model of polarisation "
+        "that has seen no real picture may only strengthen a detection.",
+    ),
     click.option(
         "--weight",
         "weights",
@@ -46,12 +54,21 @@ def prepare_training(
     rig: Path | None,
     weights: Sequence[float],
     overwrite: bool,
+    layout: str | None,
+    simulated: bool | None,
     unpolarised: Sequence[str] = (),
+    must_be_stated: bool = False,
 ) -> list["Source"]:
     """Claim the outputs, and open the data."""
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
-    from polar_vehicle_detection.training.scenes import Source, read_scenes, source_paths
+    from polar_vehicle_detection.polarimetry.layout import checked_layout
+    from polar_vehicle_detection.training.scenes import (
+        Source,
+        read_scenes,
+        source_paths,
+        states_simulated,
+    )
 
     names = (*data, *unpolarised)
     if weights and len(weights) != len(names):
@@ -59,10 +76,19 @@ def prepare_training(
     claim_model(out, ".onnx", overwrite)
     loaded = load_rig(rig) if rig else None
     camera, stokes = (loaded.cameras[loaded.primary], loaded.stokes) if loaded else (None, None)
+    if layout and rig:
+        raise InputError("the rig file gives the layout, so leave out --layout")
+    if layout:
+        camera = CameraSettings(kind="polarimeter", layout=checked_layout(layout))
     as_mosaics = CameraSettings(kind="polarimeter", layout=ANY_LAYOUT)
     sources = []
     for index, (name, weight) in enumerate(zip(names, weights or [1.0] * len(names), strict=True)):
         is_plain, path = index >= len(data), source_paths(name)[0]
+        stated = states_simulated(path)
+        if must_be_stated and stated is simulated is None:
+            raise InputError(f"{path} does not say what it is: give --real or --simulated")
         scenes = read_scenes(name, as_mosaics if is_plain else camera, stokes)
+        if stated is None and simulated:
+            scenes = (replace(scene, simulated=True) for scene in scenes)
         sources.append(Source("/".join(path.parts[-2:]), scenes, weight, is_plain))
     return sources

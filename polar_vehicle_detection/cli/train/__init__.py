@@ -2,7 +2,7 @@
 
 import click
 
-from polar_vehicle_detection.cli.train import detector, network, shipped
+from polar_vehicle_detection.cli.train import cue, detector, network, shipped
 from polar_vehicle_detection.cli.train.descriptors import command_for
 from polar_vehicle_detection.recognition.descriptors import DESCRIPTORS
 
@@ -16,7 +16,12 @@ class _Methods(click.Group):
 
 @click.group(
     cls=_Methods,
-    commands={"detector": detector.command, "network": network.command, "shipped": shipped.command},
+    commands={
+        "cue": cue.command,
+        "detector": detector.command,
+        "network": network.command,
+        "shipped": shipped.command,
+    },
 )
 def command() -> None:
     """Train a model on your own labelled pictures.

@@ -32,7 +32,7 @@ def thermal_example(scene: Scene) -> Example:
 
 def polar_example(scene: Scene, unpolarised: bool = False) -> Example:
     if scene.planes.q is None:
-        raise InputError(f"{scene.name} is read as a grey picture; give --rig with its polarimeter")
+        raise InputError(f"{scene.name} is read as a grey picture; give --layout, or --rig")
     image = np.dstack(list(significance(scene.planes.as_stokes())))
     return Example(image, *np.empty((2, 0, 4))) if unpolarised else _example(image, scene)
 

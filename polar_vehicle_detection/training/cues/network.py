@@ -1,10 +1,12 @@
 """The cues' network, its loss and its training."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 from torch.nn import functional
@@ -18,29 +20,46 @@ CELL_PX = 4
 WIDTHS = (16, 32, 48, 48)
 
 
-def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
+def _convolution(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, *, folded: bool
+) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride + 1) // 2, bias=folded),
+        nn.Identity() if folded else nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
 
 
 class CueNetwork(nn.Module):
-    """Four scales down and up. Each cell gives: inside a vehicle, at its centre, and four sides."""
+    """Four scales down and up. Each cell gives: inside a vehicle, at its centre, and four sides.
 
-    def __init__(self) -> None:
+    In a model's file, each batch normalisation is `folded` into its convolution.
+    """
+
+    def __init__(self, folded: bool = False) -> None:
         super().__init__()
-        steps = list(pairwise(WIDTHS))
-        self.first = _convolution(2, WIDTHS[0], 6, CELL_PX)
+        steps, layer = list(pairwise(WIDTHS)), partial(_convolution, folded=folded)
+        self.first = layer(2, WIDTHS[0], 6, CELL_PX)
         self.down = nn.ModuleList(
-            nn.Sequential(_convolution(fine, coarse, stride=2), _convolution(coarse, coarse))
+            nn.Sequential(layer(fine, coarse, stride=2), layer(coarse, coarse))
             for fine, coarse in steps
         )
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in steps)
-        self.up = nn.ModuleList(_convolution(fine, fine) for fine, _ in steps)
+        self.up = nn.ModuleList(layer(fine, fine) for fine, _ in steps)
         self.output = nn.Conv2d(WIDTHS[0], 6, 1)
         self.output.bias = nn.Parameter(torch.tensor([-2.5, -4.0, 1.0, 1.0, 1.0, 1.0]))
+
+    @classmethod
+    def from_file(cls, path: Path) -> "CueNetwork":
+        network, graph = cls(folded=True), onnx.load(path).graph
+        arrays = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+        # The file has the convolutions in the order in which they run.
+        rising = chain(*zip(network.narrow[::-1], network.up[::-1], strict=True))
+        parts = nn.Sequential(network.first, network.down, *rising, network.output).parameters()
+        names = [name for node in graph.node if node.op_type == "Conv" for name in node.input[1:]]
+        for parameter, name in zip(parts, names, strict=True):
+            parameter.data = torch.tensor(arrays[name])
+        return network
 
     def forward(self, planes: torch.Tensor) -> torch.Tensor:
         levels = [self.first(planes)]
@@ -107,8 +126,12 @@ def train_cue(
     learning_rate: float,
     out: Path,
     seed: int = 0,
+    keep: bool = True,
 ) -> CueNetwork:
-    """Train on batches that hold one crop from each list of examples in `batch`."""
+    """Train on batches that hold one crop from each list of examples in `batch`.
+
+    The finished checkpoint beside `out` stays, unless `keep` is false.
+    """
     torch.manual_seed(seed)
     network = (start or CueNetwork()).to(memory_format=torch.channels_last)
 
@@ -118,7 +141,11 @@ def train_cue(
         stacked = torch.from_numpy(np.stack(planes)).contiguous(memory_format=torch.channels_last)
         return cue_loss(network(stacked), crops)
 
-    return fit(network, batch_loss, steps, learning_rate, out.with_suffix(".checkpoint"), seed)
+    checkpoint = out.with_suffix(".checkpoint")
+    trained = fit(network, batch_loss, steps, learning_rate, checkpoint, seed)
+    if not keep:
+        checkpoint.unlink()
+    return trained
 
 
 def export_cue(network: CueNetwork, cue: str, out: Path, simulation_only: bool) -> None:
