@@ -15,6 +15,8 @@ from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
 from polar_vehicle_detection.stamped import Frame, Odometry
 
 CALIBRATED = Camera(Intrinsics(None, 721.54, 721.54, 609.56, 172.85), Mount(xyz_m=(0, 0, 1.65)))
+# The thesis gives neither number. These are the best on the first half, within fpR 0.02.
+TUNED = MotionSettings(method="thesis", corner_threshold=50, disc_radius_px=13)
 INTERVAL_NS = 100_000_000
 
 
@@ -61,6 +63,7 @@ def main(data):
     none = [None] * len(frames)
     for name, settings, camera, poses in (
         ("Algorithm 7.1", MotionSettings(method="thesis"), Camera(), none),
+        ("Algorithm 7.1, tuned", TUNED, Camera(), none),
         ("default, uncalibrated", MotionSettings(), Camera(), none),
         ("default, calibrated", MotionSettings(), CALIBRATED, none),
         ("default, with odometry", MotionSettings(), CALIBRATED, odometry),

@@ -38,9 +38,9 @@ class PolarSettings(ThresholdSettings):
 
 def thresholded_plane(stokes: StokesFrame, plane: str) -> np.ndarray:
     """Return -Q, or P = sqrt(Q^2 + U^2) / I; zero at invalid pixels."""
-    usable = stokes.valid.astype(bool)
+    usable = stokes.valid.astype(bool, copy=False)
     if plane == "q":
-        return np.where(usable, -stokes.q, np.float32(0))
+        return cv2.copyTo(-stokes.q, usable.view(np.uint8))
     polarised = np.hypot(stokes.q, stokes.u)
     return np.divide(
         polarised, stokes.i, out=np.zeros_like(polarised), where=usable & (stokes.i > 0)
@@ -81,20 +81,25 @@ class PolarCue:
     )
 
     def __init__(self, settings: PolarSettings) -> None:
-        self.settings, self._model = settings, CueModel(CUE, settings.model)
+        self.settings = settings
+        if settings.method == "multiscale":
+            self._model = CueModel(CUE, settings.model)
 
     def process(self, stokes: StokesFrame, camera: Camera) -> Hypothesis:
-        size, planes = stokes.size, significance(stokes)
-        published = self.settings.method != "multiscale"
-        # The published thresholds know nothing of noise, and judge any frame that is not flat.
-        trust = float(planes.any())
-        if not published:
+        blind = Hypothesis.blind(stokes.stamp_ns, CUE, stokes.size, "no polarimetric contrast")
+        if self.settings.method == "multiscale":
+            planes = significance(stokes)
             strongest_patch = np.hypot(*map(stripeless_blocks, planes)).max()
             trust = float(np.interp(strongest_patch, TRUST_RANGE, (0, 1)))
-        if not trust:
-            return Hypothesis.blind(stokes.stamp_ns, CUE, size, "no polarimetric contrast")
-        if published:
-            marks = threshold(thresholded_plane(stokes, self.settings.plane), self.settings)
-            marks *= stokes.valid.astype(bool)
-            return hypothesis_from_confidence(stokes.stamp_ns, CUE, size, marks)
-        return self._model.find_vehicles(stokes.stamp_ns, size, compress(planes), camera, trust)
+            if not trust:
+                return blind
+            return self._model.find_vehicles(
+                stokes.stamp_ns, stokes.size, compress(planes), camera, trust
+            )
+        # The published thresholds know nothing of noise, and judge any frame that is not flat.
+        plane, valid = thresholded_plane(stokes, self.settings.plane), stokes.valid.astype(np.uint8)
+        lowest, highest = cv2.minMaxLoc(plane, valid)[:2]
+        if lowest >= highest:
+            return blind
+        marks = cv2.copyTo(threshold(plane, self.settings), valid)
+        return hypothesis_from_confidence(stokes.stamp_ns, CUE, stokes.size, marks)

@@ -70,7 +70,9 @@ class ThermalCue:
     )
 
     def __init__(self, settings: ThermalSettings) -> None:
-        self.settings, self._model = settings, CueModel(CUE, settings.model)
+        self.settings = settings
+        if settings.method == "multiscale":
+            self._model = CueModel(CUE, settings.model)
 
     def process(self, frame: Frame, camera: Camera) -> Hypothesis:
         size, picture = frame.size, to_working_size(frame.pixels)

@@ -36,20 +36,25 @@ class ThresholdSettings(Settings):
     )
 
 
-def excess(plane: np.ndarray, settings: ThresholdSettings) -> np.ndarray:
-    """Return how far each pixel is above its threshold.
+def _compared(plane: np.ndarray, settings: ThresholdSettings) -> tuple[np.ndarray, float]:
+    """Return what is thresholded, and the threshold.
 
-    Global: I - p_global (7.4). Local: I - (the 3x3 mean of I - p_local) (7.5, 7.6).
+    Global: I against p_global (7.4). Local: I - the 3x3 mean of I, against -p_local (7.5, 7.6).
     """
-    plane = plane.astype(np.float32)
+    plane = plane.astype(np.float32, copy=False)
     if settings.method == "local":
-        plane -= cv2.blur(plane, (LOCAL_WINDOW_PX, LOCAL_WINDOW_PX))
+        plane = plane - cv2.blur(plane, (LOCAL_WINDOW_PX, LOCAL_WINDOW_PX))
     if settings.threshold_counts is not None:
-        return plane - settings.threshold_counts
+        return plane, settings.threshold_counts
     mean, deviation = (value.item() for value in cv2.meanStdDev(plane))
-    return plane - (mean + settings.threshold_sigma * deviation)
+    return plane, mean + settings.threshold_sigma * deviation
+
+
+def excess(plane: np.ndarray, settings: ThresholdSettings) -> np.ndarray:
+    """Return how far each pixel is above its threshold."""
+    return np.subtract(*_compared(plane, settings))
 
 
 def threshold(plane: np.ndarray, settings: ThresholdSettings) -> np.ndarray:
     """Return the detection map: 255 where a pixel reaches its threshold, else 0."""
-    return (excess(plane, settings) >= 0) * np.uint8(255)
+    return np.greater_equal(*_compared(plane, settings)).view(np.uint8) * np.uint8(255)

@@ -58,10 +58,12 @@ class Recognition:
         grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
         # The grey network serves both as a window model and for types, so open each file once.
         load = partial(_load, cache(load_window_model), polarimeter)
-        self._windows = load(settings.window_model or grey, VEHICLE_OR_NOT)
+        self._windows = None
+        if settings.method != "regions" or settings.window_model:
+            self._windows = load(settings.window_model or grey, VEHICLE_OR_NOT)
         # A model from the simulator works beside the real one, unless it is the whole method.
         self._simulated = None
-        if self._windows.simulation_only and settings.method == "detector":
+        if self._windows and self._windows.simulation_only and settings.method == "detector":
             self._windows, self._simulated = load(grey, VEHICLE_OR_NOT), self._windows
         elif polarimeter and settings.window_model is None and settings.method != "regions":
             self._simulated = load(polar, VEHICLE_OR_NOT)
@@ -95,7 +97,7 @@ class Recognition:
         marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only]
         if self._settings.min_score <= FOREGROUND_SCORE:
             confirming = found.boxes[found.real_scores >= self._settings.min_score]
-            if self._windows.simulation_only:
+            if self._windows and self._windows.simulation_only:
                 confirming = found.boxes
             moving = _unconfirmed_foreground(cues, confirming)
             weak = np.full(len(moving), FOREGROUND_SCORE)
@@ -116,7 +118,7 @@ class Recognition:
     def _find(self, planes: Planes, cues: Cues) -> Found | None:
         """Return None if the method cannot judge this frame."""
         method, fused = self._settings.method, cues.fused
-        model = self._windows if _can_see(self._windows, planes) else None
+        model = self._windows if self._windows and _can_see(self._windows, planes) else None
         extra = self._simulated if self._simulated and _can_see(self._simulated, planes) else None
         # Where Q and U show nothing, a polarimeter is no more than a thermal camera.
         if (

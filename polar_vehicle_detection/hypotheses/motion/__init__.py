@@ -44,6 +44,12 @@ class MotionSettings(Settings):
     epipolar_tolerance_px: float = Field(
         1.0, gt=0, le=50, description="`thesis`: how far from its epipolar line an inlier may be."
     )
+    corner_threshold: int = Field(
+        10,
+        ge=1,
+        le=254,
+        description="`thesis`: how many of 255 grey levels a FAST corner must stand out by.",
+    )
     disc_radius_px: int = Field(
         4, ge=1, le=200, description="`thesis`: the radius q marked round each moving point."
     )
@@ -69,7 +75,7 @@ class MotionCue:
     def __init__(self, settings: MotionSettings) -> None:
         self._settings = settings
         self._last: np.ndarray | None = None
-        self._secondary = SecondaryMotion(settings.epipolar_tolerance_px)
+        self._secondary = SecondaryMotion(settings.epipolar_tolerance_px, settings.corner_threshold)
         self._finder: BodyFinder | None = None
         self._camera = Camera()
         self._measured_ns = 0

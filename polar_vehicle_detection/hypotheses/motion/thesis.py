@@ -37,7 +37,8 @@ def secondary_points(
 class SecondaryMotion:
     """Follows FAST corners from frame to frame, and seeds them again every few frames."""
 
-    def __init__(self, tolerance_px: float) -> None:
+    def __init__(self, tolerance_px: float, corner_threshold: int) -> None:
+        self._fast = cv2.FastFeatureDetector.create(corner_threshold)
         self._tolerance_px = tolerance_px
         self._eight_bit = EightBit()
         self._picture = np.empty((0, 0), np.uint8)
@@ -50,7 +51,7 @@ class SecondaryMotion:
         after, found = track_points(
             previous, self._picture, self._points, None, WINDOW_PX, LEVELS, max_return_px=None
         )
-        corners = cv2.FastFeatureDetector.create().detect(self._picture)
+        corners = self._fast.detect(self._picture)
         fresh = np.array(cv2.KeyPoint.convert(corners), np.float32).reshape(-1, 2)
         # Lucas-Kanade claims to find points in any picture, so ask whether this one has corners.
         textured = len(fresh) >= MIN_POINTS and min(cv2.minAreaRect(fresh)[1]) > WINDOW_PX
