@@ -1,6 +1,6 @@
 """The recognition stage: find vehicles, weigh them against the fused cues, and type them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
