@@ -46,6 +46,8 @@ class Frame:
     pixels: np.ndarray
     file_name: str = ""
     fault: str = ""  # why it cannot be judged; empty for a good frame
+    is_repeat: bool = False  # a copy of the last picture, as a 9 Hz core sends between its own
+    symptom: str = ""  # why it seems not to be what the rig says, such as a mosaic's wrong layout
 
     @property
     def size(self) -> tuple[int, int]:

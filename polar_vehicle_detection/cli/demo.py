@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option
-from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.resources import PACKAGE
 
 
@@ -30,7 +30,7 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     from polar_vehicle_detection.simulation.suites import DEMO
 
     unused = (Path("out", f"demo-{number}" if number > 1 else "demo") for number in count(1))
-    out = claim_output(out or next(path for path in unused if not path.exists()), overwrite)
+    out = claim(out or next(path for path in unused if not path.exists()), overwrite)
     drive = out / "simulated-drive"
     shutil.rmtree(drive, ignore_errors=True)
     click.echo("Simulating a drive with a polarimeter and a visible camera.")

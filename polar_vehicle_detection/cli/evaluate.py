@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable
 from functools import wraps
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,9 @@ from polar_vehicle_detection.cli.options import (
     NEW_FOLDER,
     overwrite_option,
     stacked,
+    topic_option,
 )
-from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.cli.options.outputs import claim
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.evaluation.reports import Report
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 SCORES_VERSION = 1
 PLOTS = (
-    *("precision_recall", "confusion", "pixel_roc", "window_roc"),
+    *("precision_recall", "confusion", "pixel_roc", "window_roc", "misses", "false_boxes"),
     *("hota", "range", "velocity", "consistency"),
 )
 selection_options = stacked(
@@ -46,9 +48,7 @@ selection_options = stacked(
     ),
 )
 box_options = stacked(
-    click.argument(
-        "files", nargs=-1, required=True, type=EXISTING_FILE, metavar="RESULTS TRUTH..."
-    ),
+    click.argument("files", nargs=-1, required=True, type=EXISTING, metavar="RESULTS TRUTH..."),
     click.option(
         "--iou",
         type=click.FloatRange(0, 1, min_open=True),
@@ -57,8 +57,16 @@ box_options = stacked(
     ),
     selection_options,
     click.option(
-        "--trust-labels", is_flag=True, help="Score results that are no better than chance."
+        "--trust-labels", is_flag=True, help="Skip the checks that the labels fit the results."
     ),
+    click.option(
+        "--pictures",
+        type=EXISTING,
+        multiple=True,
+        help="The recording, once for each pair, if the truth lacks its pictures. With --out, the "
+        "worst mistakes are drawn on them.",
+    ),
+    topic_option,
 )
 
 
@@ -72,7 +80,7 @@ def published(measure: Callable[..., "Report"]) -> Callable[..., None]:
         from polar_vehicle_detection.io.yaml_file import yaml_text
 
         if out:
-            claim_output(out, overwrite)
+            claim(out, overwrite, ["scores.json", *(f"{name}.png" for name in PLOTS)])
         report = measure(**options)
         click.echo(yaml_text(_rounded(report.scores, 4), compact=False), nl=False)
         if out:
@@ -89,7 +97,7 @@ def published(measure: Callable[..., "Report"]) -> Callable[..., None]:
 
 @click.group()
 def command() -> None:
-    """Score results against COCO, VATIC, KITTI or CSV truth."""
+    """Score results against COCO, CVAT, Label Studio, YOLO, VATIC, KITTI or CSV truth."""
 
 
 @command.command()
@@ -190,13 +198,19 @@ def types(table: Path) -> "Report":
     return types_report(table)
 
 
-def _sets(files: tuple[Path, ...], **selection: Any) -> list["ScoredSet"]:
+def _sets(
+    files: tuple[Path, ...], pictures: tuple[Path, ...], **selection: Any
+) -> list["ScoredSet"]:
     from polar_vehicle_detection.evaluation.sets import Selection, load_set
 
     if len(files) % 2:
         raise click.UsageError("give files in pairs: the results, then their truth")
-    pairs = zip(files[::2], files[1::2], strict=True)
-    return [load_set(results, truth, Selection(**selection)) for results, truth in pairs]
+    if pictures and 2 * len(pictures) != len(files):
+        raise click.UsageError("give --pictures once for each pair of files, or not at all")
+    return [
+        load_set(results, truth, Selection(pictures=recording, **selection))
+        for results, truth, recording in zip_longest(files[::2], files[1::2], pictures)
+    ]
 
 
 def _rounded(value: Any, digits: int) -> Any:

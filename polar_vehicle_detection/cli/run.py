@@ -6,11 +6,12 @@ import click
 
 from polar_vehicle_detection.cli.options import (
     NEW_FOLDER,
+    model_option,
     overwrite_option,
     rig_option,
     workers_options,
 )
-from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.cli.options.outputs import claim
 
 
 @click.command()
@@ -19,6 +20,7 @@ from polar_vehicle_detection.io.outputs import claim_output
 @click.option("--out", required=True, type=NEW_FOLDER, help="The folder for the results.")
 @click.option("--cues", is_flag=True, help="Also save each cue's mask for each frame.")
 @click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps, in tracks.csv.")
+@model_option
 @workers_options
 @overwrite_option
 def command(
@@ -27,6 +29,7 @@ def command(
     out: Path,
     cues: bool,
     smooth: bool,
+    model: Path | None,
     workers: int | None,
     scheduler: str | None,
     overwrite: bool,
@@ -46,8 +49,11 @@ def command(
     from polar_vehicle_detection.runs.workers import Workers
 
     rig, recordings = load_rig(rig_path), group_recordings(inputs)
+    if model:
+        recognition = rig.recognition.model_copy(update={"detector_model": model.absolute()})
+        rig = rig.model_copy(update={"recognition": recognition})
     if len(recordings) > 1 or workers or scheduler:
         run_batch(recordings, rig, out, Workers(workers, scheduler), overwrite, cues, smooth)
     else:
-        summary = run_recording(inputs, rig, claim_output(out, overwrite), cues, smooth)
+        summary = run_recording(inputs, rig, claim(out, overwrite), cues, smooth)
         click.echo(f"{summary}. Open {out / REPORT}")

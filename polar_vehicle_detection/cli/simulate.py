@@ -13,8 +13,8 @@ from polar_vehicle_detection.cli.options import (
     overwrite_option,
     workers_options,
 )
+from polar_vehicle_detection.cli.options.outputs import claim, keep_inputs
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.runs.workers import Workers
@@ -79,6 +79,7 @@ def command(
 
     if stills and (scenes or len(seeds) > 1):
         raise InputError("--stills draws its own scenes from one --seed, and takes no --scene")
+    keep_inputs(out, (*PRODUCTS, *(f"*/{pattern}" for pattern in PRODUCTS)))
     changes = read_yaml(settings) if settings else {}
     changes |= {name: value for name, value in options.items() if value is not None}
     chosen, pool = _chosen_scenes(scenes, seeds, changes), Workers(workers, scheduler)
@@ -91,7 +92,7 @@ def command(
         jobs = {k: FolderJob(repr(s), partial(_write_scene, s)) for k, s in chosen.items()}
         fill_folders(out, jobs, pool, overwrite)
     else:
-        _write_scene(first, claim_output(out, overwrite))
+        _write_scene(first, claim(out, overwrite))
         click.echo(f"Wrote {out}. Try: pvd run {out / 'bag'} --rig {out / 'rig.yaml'} --out result")
 
 

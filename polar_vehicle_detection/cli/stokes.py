@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING, EXISTING_FILE, overwrite_option
+from polar_vehicle_detection.cli.options import (
+    EXISTING,
+    EXISTING_FILE,
+    overwrite_option,
+    topic_option,
+)
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.polarimetry.settings import Format
@@ -33,6 +38,13 @@ IMAGES_PER_FRAME = {"mosaic": 1, "angles": 4, "stokes": 3}
     help="F.npz for arrays, F.png for a false-colour picture, or a folder for many frames.",
 )
 @click.option("--pictures", is_flag=True, help="Fill a folder with pictures, not arrays.")
+@topic_option
+@click.option(
+    "--byte-order",
+    type=click.Choice(["stated", "swapped"]),
+    default="stated",
+    help="`swapped` if 16-bit frames have their bytes the wrong way round.",
+)
 @overwrite_option
 def command(
     raw: tuple[Path, ...],
@@ -43,40 +55,43 @@ def command(
     balance: bool,
     out: Path,
     pictures: bool,
+    topic: str | None,
+    byte_order: str,
     overwrite: bool,
 ) -> None:
     """Turn a polarimeter's frames into I, Q, U, DoLP and AoLP.
 
-    RAW is an image, a folder or a video. With --format angles (0, 45, 90 and 135 degrees, unless
-    --layout gives another order) or stokes (I, Q, U), give one RAW for each image, or files that
-    hold them all.
+    RAW is an image, a folder, a video or a bag. With --format angles (0, 45, 90 and 135 degrees,
+    unless --layout gives another order) or stokes (I, Q, U), give one RAW for each image, or files
+    that hold them all.
     """
     from tqdm import tqdm
 
     from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
+    from polar_vehicle_detection.pipeline.frame_faults import are_bytes_swapped, in_byte_order
     from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 
     settings = StokesSettings(method=method, balance_analysers=balance)
     measured = read_polarimeter_calibration(calibration) if calibration else None
     stage = StokesStage(settings, layout, measured, format, warm_up=False)
-    count, frames = _open(raw, format, stage.layout)
+    count, frames = _open(raw, format, stage.layout, topic)
     one_file = out.suffix.lower() in FILE_SUFFIXES
     if one_file and count > 1:
         raise InputError(f"{raw[0]} has {count} frames, so --out must be a folder, not {out}")
     if not one_file and count == 1 and out.suffix and not out.is_dir():
         raise InputError(f"--out ends in .npz or .png, or is a folder; {out} is neither")
-    if any(out.resolve() in (path.resolve(), path.resolve().parent) for path in raw) and (
-        one_file or pictures or format != "mosaic"
-    ):
-        raise InputError(f"writing to {out} could replace the input; choose another place")
-    claim_output(out, overwrite)
     suffix, used = ".png" if pictures else ".npz", set()
+    # Beside mosaics, the arrays of an earlier run are not inputs.
+    claim(out, overwrite, [f"*{suffix}"] if pictures or format != "mosaic" else [])
     progress = tqdm(frames, total=count, unit="frame", disable=True if count == 1 else None)
     for index, frame in enumerate(progress):
         if not frame.pixels.size:
             continue  # the reader has said why
         try:
-            result = stage.process(frame)
+            pixels = in_byte_order(frame.pixels, byte_order)
+            if are_bytes_swapped(pixels):
+                raise InputError("its bytes are the wrong way round; change --byte-order")
+            result = stage.process(replace(frame, pixels=pixels))
         except InputError as error:
             raise InputError(f"{frame.file_name or raw[0]}: {error}") from None
         stem = Path(frame.file_name).stem or f"{index:06}"
@@ -87,19 +102,19 @@ def command(
 
 
 def _open(
-    paths: tuple[Path, ...], format: "Format", layout: tuple[int, ...]
+    paths: tuple[Path, ...], format: "Format", layout: tuple[int, ...], topic: str | None
 ) -> tuple[int, Iterator["Frame"]]:
     from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames, stack_images
 
     if len(paths) == 1:
-        frames = open_polarimeter_frames(paths[0], format, 1.0, layout)
+        frames = open_polarimeter_frames(paths[0], format, layout=layout, topic=topic)
         return len(frames), iter(frames)
     if len(paths) != IMAGES_PER_FRAME[format]:
         raise InputError(
             f"{len(paths)} inputs do not fit --format {format}: give one file or folder, four "
             "with --format angles, or three with --format stokes"
         )
-    sources = [open_polarimeter_frames(path, "mosaic", 1.0) for path in paths]
+    sources = [open_polarimeter_frames(path, "mosaic") for path in paths]
     counts = [len(source) for source in sources]
     if len(set(counts)) > 1:
         raise InputError(f"the inputs must have the same number of frames, not {counts}")

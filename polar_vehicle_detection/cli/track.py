@@ -13,6 +13,7 @@ from polar_vehicle_detection.cli.options import (
     overwrite_option,
     rig_option,
 )
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +59,6 @@ def command(
     from tqdm import tqdm
 
     from polar_vehicle_detection.io.geojson import write_geojson
-    from polar_vehicle_detection.io.outputs import claim_output
     from polar_vehicle_detection.io.tables.results import TracksWriter, read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.tracking import offline
@@ -78,11 +78,10 @@ def command(
     if poses and static:
         raise InputError("--poses was given, but the rig's platform is static")
     outputs = [path for path in (out, geojson) if path]
-    inputs = {path.resolve() for path in (detections, rig_path, poses) if path}
-    if len({path.resolve() for path in outputs} - inputs) < len(outputs):
-        raise InputError("each output needs a file of its own, which is not one of the inputs")
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise InputError("each output needs a file of its own")
     for path in outputs:
-        claim_output(path, overwrite)
+        claim(path, overwrite)
     frames = read_detections(detections, rig.cameras[rig.primary].rate_hz, rig.classes)
     path_of_base = (
         _covering_poses(poses, [found.stamp_ns for _, found in frames]) if poses else None

@@ -11,6 +11,7 @@ from polar_vehicle_detection.cli.options import (
     NEW_FOLDER,
     overwrite_option,
 )
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.cli.options.windows import (
     SOURCES_HELP,
     make_descriptor,
@@ -20,7 +21,6 @@ from polar_vehicle_detection.cli.options.windows import (
     task_option,
 )
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 PLOTTED_WINDOWS = 2000  # more points only hide one another
 
@@ -43,7 +43,7 @@ def score(model: Path, out: Path, sliding: bool, overwrite: bool, **sources: Any
 
     classifier, readers = load_window_model(model), open_sources(**sources)
     batches = (every_window(batch) if sliding else batch for read in readers for batch in read())
-    count = write_window_scores(claim_output(out, overwrite), classifier, batches)
+    count = write_window_scores(claim(out, overwrite), classifier, batches)
     click.echo(f"Wrote {count} windows to {out}")
 
 
@@ -66,7 +66,7 @@ def plot(
     from polar_vehicle_detection.training.svm.model import CLASSES, described_windows
 
     descriptor, readers = make_descriptor(method, changes), open_sources(**sources)
-    claim_output(out, overwrite)
+    claim(out, overwrite, ("pca.png", "pairs.png"))
     windows = described_windows(descriptor, readers, task, Checkpoint())
     rows = balanced_sample(windows["classes"], PLOTTED_WINDOWS)
     features, classes = windows["features"][rows], windows["classes"][rows]

@@ -15,6 +15,7 @@ import numpy as np
 from polar_vehicle_detection.diagnosis.draft import clock_offsets_s
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Mount
+from polar_vehicle_detection.geometry.upright import quarter_turns
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
@@ -103,9 +104,12 @@ def _mount(name: str, mount: Mount) -> Iterator[Finding]:
     if not HEIGHTS_M[0] <= height_m <= HEIGHTS_M[1]:
         text = f"its mount is {height_m:g} m high; give metres above the road"
         yield Finding("error" if height_m <= 0 else "warning", name, text)
-    if abs((roll_deg + 180) % 360 - 180) > MAX_ROLL_DEG:
-        text = f"its roll is {roll_deg:g} degrees, but pictures must be upright; zeros mean level"
+    if abs((roll_deg + 45) % 90 - 45) > MAX_ROLL_DEG:
+        text = f"its roll is {roll_deg:g} degrees; vehicles are found best near a multiple of 90"
         yield Finding("warning", name, text)
+    elif quarter_turns(mount):
+        text = f"its roll is {roll_deg:g} degrees, so its pictures are taken to be turned that far"
+        yield Finding("warning", name, f"{text}; upright pictures have a roll of 0")
     if pitch_deg < -MAX_UPWARDS_DEG:
         yield Finding("warning", name, "it looks at the sky; positive pitch looks down")
 
@@ -136,7 +140,10 @@ def _camera(rig: Rig, name: str, sample: list[Message]) -> Iterator[Finding]:
     sent, check = items[topics.raw(name)], FrameCheck(settings)
     admitted = [check.admit(frame) for frame in sent]
     good = [(one, raw) for one, raw in zip(admitted, sent, strict=True) if one and not one.fault]
-    faults = Counter(one.fault if one else "the frame is unreadable" for one in admitted)
+    faults = Counter(
+        one.fault if one else raw.fault or "the frame is unreadable"
+        for one, raw in zip(admitted, sent, strict=True)
+    )
     for fault, count in faults.items():
         if fault:
             level: Any = "error" if 2 * count > len(sent) else "warning"
@@ -146,6 +153,10 @@ def _camera(rig: Rig, name: str, sample: list[Message]) -> Iterator[Finding]:
     last = good[-1][0]
     yield Finding("ok", name, "{}x{} {} frames".format(*last.size, last.pixels.dtype))
     yield from _timing(name, sent)
+    if repeats := sum(one.is_repeat for one, _ in good):
+        yield Finding(
+            "ok", name, f"{repeats} of {len(sent)} frames are copies, and are passed over"
+        )
     symptoms = SymptomWatch(settings)
     chosen = good[:: max(len(good) // INSPECTED_FRAMES, 1)]
     found = Counter(symptoms.inspect(one.pixels, raw.pixels) for one, raw in chosen)

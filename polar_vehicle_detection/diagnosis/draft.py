@@ -37,7 +37,7 @@ class _Camera:
 def draft_rig(path: Path, layout: tuple[int, ...] | None) -> str:
     bag = BagReader(path)
     cameras = [
-        _Camera(topic, frame, *_guess_kind(topic, frame.pixels))
+        _Camera(topic, frame, *guess_kind(topic, frame.pixels))
         for topic in _held(bag, *IMAGE_TYPES)
         if (frame := _first_frame(bag, topic))
     ]
@@ -92,7 +92,7 @@ def _first_frame(bag: BagReader, topic: str) -> Frame | None:
     return next((one for one in frames if isinstance(one, Frame) and one.pixels.size), None)
 
 
-def _guess_kind(topic: str, pixels: np.ndarray) -> tuple[str, str]:
+def guess_kind(topic: str, pixels: np.ndarray) -> tuple[str, str]:
     if pixels.ndim == 2 and "polar" in topic.lower():
         return "polarimeter", "its topic is named so"
     # In 8 bits, such a pattern is more often a colour filter's, or a readout's.
@@ -119,19 +119,24 @@ def clock_offsets_s(stamps_ns: Iterable[tuple[str, int]], primary: str) -> dict[
     return {topic: ns / NS_PER_S for topic, ns in usual_ns.items() if abs(ns) > CLOCK_FAULT_NS}
 
 
+def layout_lines(mosaic: np.ndarray, layout: tuple[int, ...] | None) -> Iterator[str]:
+    if layout:
+        yield f"layout: {list(layout)}"
+        return
+    yield "# Required: the analysers' angles, from the camera's data sheet."
+    if inspection.is_mosaic(mosaic) and (fitting := layouts_that_fit(mosaic)):
+        yield f"# If the picture's bottom is a road in long-wave infrared, it is {fitting}."
+    yield "# layout: [?, ?, ?, ?]"
+
+
 def _camera_lines(
     bag: BagReader, camera: _Camera, layout: tuple[int, ...] | None, offset_s: float
 ) -> Iterator[str]:
     pixels = camera.frame.pixels
     yield f"kind: {camera.kind}  # a guess: {camera.reason}"
     yield "topic: {}  # {}x{} {}".format(json.dumps(camera.topic), *camera.frame.size, pixels.dtype)
-    if camera.kind == "polarimeter" and layout:
-        yield f"layout: {list(layout)}"
-    elif camera.kind == "polarimeter":
-        yield "# Required: the analysers' angles, from the camera's data sheet."
-        if inspection.is_mosaic(pixels) and (fitting := layouts_that_fit(pixels)):
-            yield f"# If the picture's bottom is a road in long-wave infrared, it is {fitting}."
-        yield "# layout: [?, ?, ?, ?]"
+    if camera.kind == "polarimeter":
+        yield from layout_lines(pixels, layout)
     if offset_s:
         yield f"time_offset_s: {offset_s:.2f}  # its clock is not the first camera's; refine this"
     info = topics.info_beside(camera.topic)

@@ -31,9 +31,13 @@ class PrecisionRecall:
         interpolated = np.maximum.accumulate(self.precision[::-1])[::-1]
         return float(np.diff(self.recall, prepend=0) @ interpolated)
 
+    @property
+    def f(self) -> np.ndarray:
+        return 2 * self.precision * self.recall / (self.precision + self.recall).clip(1e-12)
+
     def summary(self) -> dict[str, object]:
         curves = {"score": self.scores, "precision": self.precision, "recall": self.recall}
-        curves["f"] = 2 * self.precision * self.recall / (self.precision + self.recall).clip(1e-12)
+        curves["f"] = self.f
         summary: dict[str, object] = {"ap": self.average_precision, "true_boxes": self.true_boxes}
         if len(self.scores):
             for point, index in ("all_boxes", -1), ("best_cut", curves["f"].argmax()):

@@ -82,7 +82,7 @@ def _against_masks(results: dict[int, Path], truth: dict[int, Path]) -> PixelCou
 
 def _against_boxes(results: dict[int, Path], path: Path, selection: Selection) -> PixelCounts:
     labels = read_labels(path)
-    if labels.format == "coco":
+    if labels.format == "images":
         raise InputError(f"{path} has no frame numbers; give VATIC, KITTI or CSV truth, or masks")
     truth = true_vehicles(labels, selection)
     if selection.span is None:

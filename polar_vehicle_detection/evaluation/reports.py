@@ -14,6 +14,7 @@ from polar_vehicle_detection.evaluation.average_precision import precision_recal
 from polar_vehicle_detection.evaluation.confusion import Confusion
 from polar_vehicle_detection.evaluation.mask_sets import count_pixels
 from polar_vehicle_detection.evaluation.matching import KITTI_MIN_HEIGHT_PX, kitti_cars, matched
+from polar_vehicle_detection.evaluation.mistakes import mistake_figures
 from polar_vehicle_detection.evaluation.position import position_errors, with_velocities
 from polar_vehicle_detection.evaluation.roc import Roc
 from polar_vehicle_detection.evaluation.sets import ScoredSet, Selection
@@ -43,6 +44,8 @@ def detections_report(sets: Sequence[ScoredSet], min_iou: float, min_height_px: 
     curve = precision_recall(pairs, min_iou, min_height_px)
     scores = {"iou": min_iou, "min_height_px": min_height_px, **curve.summary()}
     report = Report(scores, {"precision_recall": lambda: plots.precision_recall_plot(curve)})
+    best_cut = float(curve.scores[curve.f.argmax()]) if len(curve.scores) else 0
+    report.figures.update(mistake_figures(sets, min_iou, min_height_px, best_cut))
     return _with_types(report, pairs, min_iou)
 
 
@@ -69,6 +72,8 @@ def tracks_report(
     tracking = tracking_scores(counted, min_iou, min_height_px)
     rules = {"rules": "KITTI Car" if kitti else "all vehicles", "iou": min_iou}
     report = Report(rules | tracking.summary(), {"hota": lambda: plots.hota_plot(tracking.curves)})
+    shown = [replace(one, truth=truth) for one, (truth, _) in zip(sets, counted, strict=True)]
+    report.figures.update(mistake_figures(shown, min_iou, min_height_px))
     if errors := position_errors(counted, min_iou, max_range_m, camera_xy_m):
         report.scores["position"] = errors.summary()
         report.figures.update(plots.position_plots(errors))

@@ -10,6 +10,7 @@ MAX_YAML_DEPTH = 32
 MAX_YAML_VALUES = 200_000
 MAX_TABLE_BYTES = 500_000_000
 MAX_RECORD_BYTES = 1_000_000_000
+MAX_UNZIPPED_BYTES = 4_000_000_000
 
 
 def check_frame_size(width: int, height: int) -> None:

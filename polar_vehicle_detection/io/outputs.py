@@ -1,11 +1,14 @@
-"""The guards that keep earlier results."""
+"""The guards that keep inputs and earlier results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
 
 # In a folder of a batch, this says whether the result is finished.
 PROGRESS_FILE = ".progress"
+# Beside these, a folder of frames or a bag's folder may hold results, such as a CSV file.
+RESULT_SUFFIXES = (".csv", ".geojson", ".html", ".md", ".onnx")
 
 
 def claim_output(path: Path, overwrite: bool) -> Path:
@@ -17,3 +20,31 @@ def claim_output(path: Path, overwrite: bool) -> Path:
     if path.is_dir():
         (path / PROGRESS_FILE).unlink(missing_ok=True)
     return path
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to replace a file or folder that is an input, holds one, or is part of one.
+
+    Files are compared by identity, so a link or another spelling of the path hides nothing.
+    """
+    existing = [path for path in inputs if path.exists()]
+    holders = {_identity(place): path for path in existing for place in _with_parents(path)}
+    folders = {_identity(path): path for path in existing if path.is_dir()}
+    for output in filter(Path.exists, outputs):
+        clash = holders.get(_identity(output))
+        if output.is_file() and output.suffix.lower() not in RESULT_SUFFIXES:
+            parents = (output.absolute().parent, output.resolve().parent)
+            clash = clash or next(filter(None, (folders.get(_identity(p)) for p in parents)), None)
+        if clash:
+            raise InputError(
+                f"writing {output} would replace the input {clash}; choose another place"
+            )
+
+
+def _with_parents(path: Path) -> list[Path]:
+    return [path, *path.resolve().parents]
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -6,8 +6,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.hypotheses.visibility import is_repeat
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.frame_faults import (
+    StallWatch,
+    are_bytes_swapped,
+    in_byte_order,
+    is_covered,
+)
+from polar_vehicle_detection.pipeline.palettes import levels_of
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.pipeline.symptoms import SymptomWatch
@@ -20,6 +28,12 @@ FRAMES_TO_CHANGE_SIZE = 3
 MIN_SIDE_PX = 2
 # No camera reads more, and sums of such numbers' squares would overflow.
 MAX_READING = 1e12
+SWAPPED = (
+    "the two bytes of its 16-bit pixels are the wrong way round; "
+    "set the camera's `byte_order` to `{}`"
+)
+COVERED = "the frame shows only noise, stripes or shading, as through a covered lens"
+STALLED = "the camera has stalled: it repeats one frame"
 
 
 class FrameCheck:
@@ -29,23 +43,46 @@ class FrameCheck:
         self._camera = camera
         self._last: np.ndarray | None = None
         self._other_size_run = 0
+        self._stalls, self._fault = StallWatch(), ""
+        self.setup_fault = SWAPPED.format("stated" if camera.byte_order == "swapped" else "swapped")
 
     def admit(self, frame: Frame) -> Frame | None:
         """Return None for a bad frame that comes before any frame size is known."""
         stamp_ns = frame.stamp_ns + round(self._camera.time_offset_s * NS_PER_S)
         top, bottom = self._camera.rows_left_to_cut
-        pixels = frame.pixels[top : len(frame.pixels) - bottom]
+        pixels = in_byte_order(
+            frame.pixels[top : len(frame.pixels) - bottom], self._camera.byte_order
+        )
         if min(pixels.shape[:2]) < MIN_SIDE_PX:
-            fault = "the frame is unreadable"
+            fault = frame.fault or "the frame is unreadable"
         else:
             pixels = self._cleaned(pixels)
             fault = self._size_fault(pixels)
-        if not fault:
-            fault = _content_fault(pixels, self._last)
+        repeats = not fault and is_repeat(pixels, self._last)
+        if repeats:
+            fault = self._fault or (STALLED if self._stalls.is_stalled(stamp_ns) else "")
+        elif not fault:
+            self._stalls.new_picture(stamp_ns)
             self._last = pixels
+            fault = self._fault = self._content_fault(pixels)
         if self._last is None:
             return None
-        return replace(frame, stamp_ns=stamp_ns, pixels=self._last, fault=fault)
+        return replace(
+            frame,
+            stamp_ns=stamp_ns,
+            pixels=self._last,
+            fault=fault,
+            is_repeat=repeats and not fault,
+        )
+
+    def _content_fault(self, pixels: np.ndarray) -> str:
+        middle = pixels[len(pixels) // 2]  # which settles nearly every frame
+        if middle.min() == middle.max() and pixels.min() == pixels.max():
+            return "the frame is blank"
+        if are_bytes_swapped(pixels):
+            return self.setup_fault
+        # Of angle or Stokes images, the first shows the scene.
+        return COVERED if is_covered(pixels if pixels.ndim == 2 else pixels[..., 0]) else ""
 
     def _cleaned(self, pixels: np.ndarray) -> np.ndarray:
         if pixels.dtype not in (np.uint8, np.uint16):
@@ -56,7 +93,9 @@ class FrameCheck:
                 # The Stokes stage repairs missing pixels, or marks them invalid.
                 is_polar = self._camera.kind == "polarimeter"
                 pixels = np.where(sane, pixels, np.float32(np.nan if is_polar else filler))
-        if pixels.ndim == 3 and self._camera.format == "mosaic":
+        if pixels.ndim == 3 and self._camera.kind == "thermal":
+            pixels = levels_of(pixels)
+        elif pixels.ndim == 3 and self._camera.format == "mosaic":
             pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
         return np.ascontiguousarray(pixels)
 
@@ -69,21 +108,15 @@ class FrameCheck:
         return ""
 
 
-def _content_fault(pixels: np.ndarray, last: np.ndarray | None) -> str:
-    # The middle row settles nearly every frame.
-    middle = len(pixels) // 2
-    if pixels[middle].min() == pixels[middle].max() and pixels.min() == pixels.max():
-        return "the frame is blank"
-    if is_repeat(pixels, last):
-        return "the camera has stalled: it repeats one frame"
-    return ""
-
-
 class Intake:
-    """The checks of all of a rig's pictures. Each fault is logged once."""
+    """The checks of all of a rig's pictures. Each fault is logged once.
 
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
+    Live, frames that the rig describes wrongly count as blind. A recording of them is refused.
+    """
+
+    def __init__(self, rig: Rig, is_live: bool = True) -> None:
+        self._rig, self._is_live = rig, is_live
+        self._has_seen: set[str] = set()
         self._symptoms: dict[str, SymptomWatch] = {
             topics.raw(name): SymptomWatch(camera) for name, camera in rig.cameras.items()
         }
@@ -104,11 +137,16 @@ class Intake:
             return item
         frame = self._checks[topic].admit(item)
         if frame and topic in self._symptoms:
+            is_wrongly_described = frame.fault == self._checks[topic].setup_fault
+            if is_wrongly_described and not self._is_live and topic not in self._has_seen:
+                raise InputError(f"{topic}: {frame.fault}")
             if frame.fault:
                 self._log_once(topic, f"{frame.fault}; such frames count as blind")
             else:
+                self._has_seen.add(topic)
                 self._symptoms[topic].watch(frame, item.pixels)
                 self._log_once(topic, self.symptom(topic))
+                frame = replace(frame, symptom=self._symptoms[topic].suspicion)
         return frame
 
     def symptom(self, topic: str) -> str:

@@ -11,15 +11,14 @@ from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.bags.reader import BagReader, is_bag
-from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames
-from polar_vehicle_detection.io.frames.sources import Frames, open_frames
+from polar_vehicle_detection.io.frames.times import NO_TIMES
 from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.camera_files import open_camera
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 from polar_vehicle_detection.pipeline.topics import Message
-from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS
+from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Frame
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ REORDER_ITEMS = 32
 class Recording:
     """`sources` is one bag, or `CAMERA=PATH` for each camera (a bare path if there is one)."""
 
-    def __init__(self, sources: Sequence[str], rig: Rig) -> None:
+    def __init__(self, sources: Sequence[str], rig: Rig, as_stills: bool = False) -> None:
         self._rig = rig
         self._offsets_ns: dict[str, int] = {
             topic(name): round(camera.time_offset_s * NS_PER_S)
@@ -46,10 +45,14 @@ class Recording:
             paths = _camera_paths(sources, rig)
             self.paths = list(paths.values())
             self._frames = {
-                topics.raw(name): _open(path, rig.cameras[name]) for name, path in paths.items()
+                topics.raw(name): open_camera(path, rig.cameras[name], as_stills)
+                for name, path in paths.items()
             }
             counts = {topic: len(frames) for topic, frames in self._frames.items()}
         self.topics = tuple(counts)
+        self.times_are_guessed = any(one.times_are_guessed for one in self._frames.values())
+        if self.times_are_guessed and max(counts.values()) > 1 and not as_stills:
+            logger.warning(NO_TIMES, title_of(sources))
         self.frame_count = counts[topics.raw(rig.primary)]
 
     def __iter__(self) -> Iterator[Message]:
@@ -59,6 +62,10 @@ class Recording:
             return iter(heapq.merge(*streams, key=self._order))
         items = self._bag.items(self._bag_topics)
         return self._reordered((self._bag_topics[name], item) for name, item in items)
+
+    def pictures(self) -> Iterator[Frame]:
+        """Yield the primary camera's frames alone."""
+        return (item for topic, item in self if topic == topics.raw(self._rig.primary))
 
     def time_ns(self, topic: str, item: Any) -> int:
         """Return an item's stamp on the rig's common clock."""
@@ -114,12 +121,6 @@ def split_source(source: str) -> tuple[str, Path]:
     if not equals or Path(source).expanduser().exists() or os.sep in camera:
         camera, path = "", source
     return camera, Path(path).expanduser()
-
-
-def _open(path: Path, camera: CameraSettings) -> Frames:
-    if camera.kind == "polarimeter":
-        return open_polarimeter_frames(path, camera.format, camera.rate_hz, camera.layout)
-    return open_frames(path, camera.rate_hz)
 
 
 def _camera_paths(sources: Sequence[str], rig: Rig) -> dict[str, Path]:

@@ -70,7 +70,7 @@ class Scheduler:
         emit: Callable[[str, Stamped], None],
         is_wanted: Callable[[str], bool],
     ) -> None:
-        self.intake, self._emit, self._is_wanted = Intake(rig), emit, is_wanted
+        self.intake, self._emit, self._is_wanted = Intake(rig, self.is_live), emit, is_wanted
         self.states = [StageState(stage, rig, self._pairing(stage)) for stage in stages]
         for state in self.states:
             state.configure(rig)

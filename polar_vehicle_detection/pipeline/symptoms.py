@@ -21,7 +21,7 @@ MAX_ROLL_DEG, PITCHES_DEG = 10.0, (-5.0, 45.0)
 ROAD_TOLERANCE_DEG = 22.5
 
 PALETTE = (
-    "the frames are in false colour, whose brightness does not follow temperature; "
+    "the frames are in false colour, which has lost much of their depth; "
     "set the camera to raw or white-hot grey output"
 )
 COLOURED = "the frames are in colour, so they are not a raw mosaic; read the camera's raw output"
@@ -53,6 +53,12 @@ class SymptomWatch:
         self._inspected_ns = 0
         self.symptom = ""
         self.road_fits = False
+
+    @property
+    def suspicion(self) -> str:
+        """The symptom, or until enough frames have been inspected, what all of those show."""
+        agree = len(set(self._latest)) == 1
+        return self._latest[0] if agree else self.symptom
 
     def watch(self, frame: Frame, as_sent: np.ndarray) -> None:
         """`frame` is the admitted one, which has lost its colour."""

@@ -40,7 +40,7 @@ def run_batch(
     with_masks: bool = False,
     smooth: bool = False,
 ) -> None:
-    settings = (rig.model_dump_json(), fingerprint(_named_files(rig.model_dump())))
+    settings = (rig.model_dump_json(), fingerprint(named_files(rig.model_dump())))
     leading = [paths.get(rig.primary) or next(iter(paths.values())) for paths in recordings]
     if len(leading) > 1 and all(_is_picture(path) for path in leading):
         raise InputError(f"each picture would be a recording; give the folder {leading[0].parent}")
@@ -76,9 +76,9 @@ def _files_at(path: Path) -> list[Path]:
     return sorted(file for file in (path, *path.glob("[!.]*")) if file.is_file())
 
 
-def _named_files(settings: Any) -> Iterator[Path]:
+def named_files(settings: Any) -> Iterator[Path]:
     if isinstance(settings, Path):
         yield settings
     elif isinstance(settings, dict | tuple):
         for value in settings.values() if isinstance(settings, dict) else settings:
-            yield from _named_files(value)
+            yield from named_files(value)

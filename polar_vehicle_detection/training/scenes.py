@@ -1,6 +1,5 @@
-"""Labelled pictures from COCO files, VATIC dumps with their video, and folders of crops."""
+"""Labelled pictures from labelling tools' exports, labels with their video, and crops."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -14,8 +13,16 @@ from tqdm import tqdm
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.images import IMAGE_SUFFIXES, read_image
 from polar_vehicle_detection.io.frames.sources import open_frames
-from polar_vehicle_detection.io.labels import read_coco, read_labels
-from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
+from polar_vehicle_detection.io.labels import read_labels
+from polar_vehicle_detection.io.labels.coco import read_json
+from polar_vehicle_detection.io.labels.exports import EXPORT_SUFFIXES, is_export
+from polar_vehicle_detection.io.labels.images import (
+    HELD_OUT_SUBSETS,
+    LabelledImage,
+    frame_number,
+    original_stem,
+)
+from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.io.type_names import vehicle_type
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, load_polarimeter
@@ -61,8 +68,10 @@ def source_paths(source: str | Path) -> tuple[Path, Path | None]:
     for path in (labels, frames):
         if not Path(path).exists():
             raise InputError(f"there is no file or folder {path}")
-    if not (frames or Path(labels).is_dir() or Path(labels).suffix.lower() == ".json"):
-        raise InputError(f"{labels} is not a COCO file; for a video's labels write {labels}=FRAMES")
+    if not (frames or Path(labels).is_dir() or is_export(Path(labels))):
+        raise InputError(
+            f"{labels} is not a COCO file or other export; with a video, write {labels}=FRAMES"
+        )
     return Path(labels), Path(frames) if frames else None
 
 
@@ -70,25 +79,29 @@ def source_files(source: str | Path) -> list[Path]:
     """Return a source's file of labels and its video, or the pictures in its folder."""
     paths = [path for path in source_paths(source) if path]
     inner = (file for path in paths if path.is_dir() for file in sorted(path.rglob("*")))
-    pictures = [file for file in inner if file.suffix.lower() in IMAGE_SUFFIXES and file.is_file()]
+    suffixes = (*IMAGE_SUFFIXES, *EXPORT_SUFFIXES, ".txt")
+    pictures = [file for file in inner if file.suffix.lower() in suffixes and file.is_file()]
     return [path for path in paths if path.is_file()] + pictures
 
 
 def read_scenes(
     source: str | Path, camera: CameraSettings | None = None, stokes: StokesSettings | None = None
 ) -> Iterator[Scene]:
-    """Read a COCO file, `LABELS=FRAMES` (VATIC, KITTI or CSV), or a folder for each class.
+    """Read an export (COCO, CVAT, Label Studio, YOLO), `LABELS=FRAMES`, or folders of crops.
 
     Pictures are grey, unless `camera` is a polarimeter or the COCO file's `info` has a `layout`.
     """
     path, frames = source_paths(source)
     info: dict[str, Any] = {}
-    if path.is_dir():
+    are_crops = path.is_dir() and not is_export(path)
+    if are_crops:
         pictures = _crops(path)
-    elif frames:
-        pictures = _sequence(path, frames)
+    elif (labelled := read_labels(path, frames)).format != "images":
+        pictures = _sequence(path, labelled.table, frames)
+    elif frames and not all(image.path.is_file() for image in labelled.images):
+        pictures = _video_stills(path, labelled.images, frames)
     else:
-        pictures, info = _stills(path), _coco_info(path)
+        pictures, info = _stills(path, labelled.images), _coco_info(path)
     if camera is None:
         described = {"kind": "polarimeter", "layout": info["layout"]} if "layout" in info else {}
         camera = validated(CameraSettings, described or {"kind": "thermal"}, path)
@@ -100,7 +113,7 @@ def read_scenes(
             raise InputError(f"{path}, {name}: {error}") from None
         if boxes is None:
             boxes = np.array([[0.0, 0, *planes.size]])
-        yield Scene(planes, boxes, labels, f"{path}:{recording}", name, path.is_dir(), simulated)
+        yield Scene(planes, boxes, labels, f"{path}:{recording}", name, are_crops, simulated)
 
 
 def states_simulated(labels: Path) -> bool | None:
@@ -115,9 +128,12 @@ def states_simulated(labels: Path) -> bool | None:
 
 def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings) -> Planes:
     """Prepare a still picture as the pipeline would."""
-    frame = FrameCheck(camera).admit(Frame(0, pixels))
+    check = FrameCheck(camera)
+    frame = check.admit(Frame(0, pixels))
     if frame is None:
         raise InputError("the picture is unreadable or too small")
+    if frame.fault == check.setup_fault:
+        raise InputError(frame.fault)
     if camera.kind != "polarimeter":
         return Planes(frame.pixels)
     stage = StokesStage(stokes, *load_polarimeter(camera), camera.format, warm_up=False)
@@ -140,25 +156,45 @@ def _recording(path: Path) -> str:
 
 
 def _coco_info(path: Path) -> dict[str, Any]:
-    read_coco(path)
-    info = json.loads(read_text(path, MAX_TABLE_BYTES)).get("info")
+    content = read_json(path) if path.suffix.lower() == ".json" else None
+    info = content.get("info") if isinstance(content, dict) else None
     return info if isinstance(info, dict) else {}
 
 
-def _stills(path: Path) -> Iterator[_Picture]:
-    images = natsorted(read_coco(path), key=lambda image: str(image.path))
+def _stills(path: Path, images: list[LabelledImage]) -> Iterator[_Picture]:
+    """Of a set that is split, the pictures kept for measuring are left out."""
+    images = [image for image in images if image.subset not in HELD_OUT_SUBSETS] or images
+    images = natsorted(
+        images, key=lambda image: (str(image.path.parent), original_stem(image.path.name))
+    )
     for image in tqdm(images, desc=path.name, unit="picture", disable=None):
-        pixels = read_image(image.path)
-        if image.size not in (None, pixels.shape[1::-1]):
-            raise InputError(f"{image.path} is not of the size that {path} gives")
-        labels = _labels(image.names + UNDECIDED_NAMES[:1] * len(image.crowds))
-        boxes = np.vstack([image.boxes, image.crowds])
-        yield pixels, boxes, labels, _recording(image.path), image.path.name
+        if not image.path.exists():
+            raise InputError(f"{path} names {image.path}, which is missing; write {path}=PICTURES")
+        yield _still(path, image, read_image(image.path))
 
 
-def _sequence(path: Path, frames_path: Path) -> Iterator[_Picture]:
-    table = read_labels(path).table
-    frames = open_frames(frames_path, rate_hz=1)
+def _video_stills(path: Path, images: list[LabelledImage], video: Path) -> Iterator[_Picture]:
+    """CVAT exports a video's labels without its frames, which it names by their numbers."""
+    by_number = {frame_number(image.path): image for image in images}
+    for number, frame in enumerate(open_frames(video)):
+        if (image := by_number.pop(number, None)) and frame.pixels.size:
+            yield _still(path, image, frame.pixels)
+    if by_number:
+        raise InputError(f"{path} labels frame {max(by_number)}, but {video} ends before it")
+
+
+def _still(path: Path, image: LabelledImage, pixels: np.ndarray) -> _Picture:
+    if image.size not in (None, pixels.shape[1::-1]):
+        raise InputError(f"{image.path} is not of the size that {path} gives")
+    labels = _labels(image.names + UNDECIDED_NAMES[:1] * len(image.crowds))
+    recording = _recording(image.path.with_name(f"{original_stem(image.path.name)}.png"))
+    return pixels, np.vstack([image.boxes, image.crowds]), labels, recording, image.path.name
+
+
+def _sequence(path: Path, table: BoxTable, frames_path: Path | None) -> Iterator[_Picture]:
+    if frames_path is None:
+        raise InputError(f"{path} holds the tracks of a video; write {path}=VIDEO")
+    frames = open_frames(frames_path)
     if len(table) and table.frames.max() > len(frames):
         raise InputError(
             f"{path} labels frame {table.frames.max()}, but {frames_path} has {len(frames)} frames"

@@ -9,7 +9,9 @@ from polar_vehicle_detection.cli.evaluate import command
 from polar_vehicle_detection.display.report import write_report
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.evaluation.mistakes import worst_mistakes
 from polar_vehicle_detection.io.frames.images import read_image, write_image
+from polar_vehicle_detection.io.labels import read_labels
 
 HEADER = (
     "frame,time_s,image,id,x1,y1,x2,y2,score,type,"
@@ -127,7 +129,6 @@ def test_detections_meet_coco_truth_by_name_and_pairs_are_pooled(tmp_path):
         ({"first": 5}, "moved by -5 frames", "--first-frame 5"),
         ({"first": 1000}, "cover frames 1000 to 1059", "--first-frame 1000"),
         ({"frames": range(25)}, "cover frames 0 to 24", "--span 0 24"),
-        ({"frames": range(200)}, "cover frames 0 to 199", "--span 0 59"),
         ({"kind": "tractor"}, "no vehicles", "--vehicle tractor"),
     ],
 )
@@ -140,15 +141,54 @@ def test_labels_that_do_not_fit_get_a_message(tmp_path, truth, message, mended_b
         assert evaluate(f"detections found.csv truth.csv {mended_by}")["ap"] == 1
 
 
-def test_labels_of_another_recording_get_a_message(tmp_path):
+def test_results_that_are_no_better_than_chance_get_their_score(tmp_path, caplog):
     random = np.random.default_rng(0)
     for name in ("found.csv", "truth.csv"):
         corners = enumerate(random.integers(0, 200, (300, 2)))
         rows = "".join(f"{n // 3},{x},{y},{x + 50},{y + 40},1\n" for n, (x, y) in corners)
         (tmp_path / name).write_text(rows)
-    with pytest.raises(InputError, match="another recording"):
-        evaluate("detections found.csv truth.csv")
-    assert evaluate("detections found.csv truth.csv --trust-labels")["ap"] < 0.01
+    assert evaluate("detections found.csv truth.csv")["ap"] < 0.01
+    assert "another recording" in caplog.text
+
+
+def test_a_method_that_stops_early_lags_or_only_raises_false_alarms_gets_its_score(tmp_path):
+    drive(tmp_path / "truth.csv")
+    drive(tmp_path / "early.csv", range(15))
+    assert evaluate("detections early.csv truth.csv")["ap"] == 0.25
+    drive(tmp_path / "late.csv", range(57), first=3)
+    assert evaluate("detections late.csv truth.csv")["ap"] == 0
+    (tmp_path / "false.csv").write_text("".join(f"{n},0,200,90,260,1\n" for n in range(300)))
+    assert evaluate("detections false.csv truth.csv")["ap"] == 0
+
+
+def test_the_worst_mistakes_are_drawn_on_the_recording(tmp_path):
+    (tmp_path / "frames").mkdir()
+    for number in range(3):
+        write_image(tmp_path / f"frames/{number}.png", np.eye(200, dtype=np.uint16))
+    (tmp_path / "truth.csv").write_text(
+        "0,0,0,30,30,1\n1,0,0,90,90,1\n2,0,0,50,50,1\n2,0,0,9,9,1\n"
+    )
+    (tmp_path / "found.csv").write_text("2,0,0,50,50,0.5\n0,99,0,150,50,0.6\n1,99,0,150,50,0.9\n")
+    evaluate("detections found.csv truth.csv --pictures frames --out scores")
+    for name in ("misses", "false_boxes"):
+        assert read_image(tmp_path / f"scores/{name}.png").std() > 50
+    truth, found = (read_labels(tmp_path / name).table for name in ("truth.csv", "found.csv"))
+    missed, false = worst_mistakes(truth, found, 0.5, 20)
+    assert [one.frame for one in missed] == [one.frame for one in false] == [1, 0]
+
+
+def test_a_roboflow_set_is_scored_on_the_subset_that_was_searched(tmp_path):
+    (tmp_path / "data.yaml").write_text(
+        "train: ../train/images\nval: ../valid/images\nnames: [car]"
+    )
+    for subset, name in (("train", "a"), ("valid", "b"), ("valid", "c")):
+        for folder in ("images", "labels"):
+            (tmp_path / subset / folder).mkdir(parents=True, exist_ok=True)
+        write_image(tmp_path / subset / f"images/{name}_png.rf.0f.png", np.eye(100, dtype=np.uint8))
+        (tmp_path / subset / f"labels/{name}_png.rf.0f.txt").write_text("0 0.5 0.5 0.4 0.4")
+    (tmp_path / "found.csv").write_text("frame,image,x1,y1,x2,y2,score\n0,b.png,30,30,70,70,1")
+    assert evaluate("detections found.csv data.yaml --out scores")["ap"] == 0.5
+    assert (tmp_path / "scores/misses.png").exists()
 
 
 def test_the_recordings_length_tells_missed_vehicles_from_labels_that_overrun(tmp_path):

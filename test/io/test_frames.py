@@ -5,10 +5,16 @@ import cv2
 import imageio_ffmpeg
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames.images import read_grey_image, read_image, write_image
+from polar_vehicle_detection.io.frames.images import (
+    image_size,
+    read_grey_image,
+    read_image,
+    write_image,
+)
+from polar_vehicle_detection.io.frames.masks import read_mask
 from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.io.frames.video_writer import VideoWriter
 
@@ -75,10 +81,10 @@ def test_counters_are_not_stamps(tmp_path, form):
     assert stamps(open_frames(tmp_path, rate_hz=10)) == [0, 100 * MS, 200 * MS]
 
 
-def test_an_assumed_rate_is_announced(tmp_path, caplog):
+def test_a_guessed_rate_is_marked(tmp_path):
     fill(tmp_path, ["0.png", "1.png"])
-    assert stamps(open_frames(tmp_path)) == [0, 100 * MS]
-    assert "set rate_hz" in caplog.text
+    assert open_frames(tmp_path).times_are_guessed
+    assert not open_frames(tmp_path, rate_hz=10).times_are_guessed
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".npy"])
@@ -200,3 +206,110 @@ def test_written_video_is_h264_that_browsers_play_at_any_size(tmp_path, size):
     assert len(frames) == 2
     assert stamps(frames) == [0, 40 * MS]
     assert np.array(values(frames)) == pytest.approx(np.array([(200, 0, 0), (128,) * 3]), abs=8)
+
+
+def played(path):
+    """Return the first frame as FFmpeg's own program shows it."""
+    shown = path.with_name("played.png")
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-y", "-i", path, "-frames:v", "1"]
+    subprocess.run([*command, shown], check=True)
+    return cv2.imread(str(shown), cv2.IMREAD_GRAYSCALE)
+
+
+@pytest.mark.parametrize("mirror", [[], ["-display_hflip"]])
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+def test_a_video_is_turned_as_a_player_turns_it(tmp_path, angle, mirror):
+    stored, path = (
+        encode(tmp_path / "a.mov", NOISE[:2], "-c:v", "png", "-pix_fmt", "gray"),
+        tmp_path / "b.mov",
+    )
+    tag = ["-display_rotation", str(angle), *mirror, "-i", stored, "-c", "copy", path]
+    subprocess.run([imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", *tag], check=True)
+    assert np.array_equal(next(iter(open_frames(path))).pixels[..., 0], played(path))
+    assert np.array_equal(
+        next(iter(open_frames(path, as_stored=True))).pixels[..., 0], played(stored)
+    )
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize("tag", range(1, 9))
+def test_a_picture_is_turned_as_a_viewer_turns_it(tmp_path, suffix, tag):
+    picture, path = Image.fromarray((NOISE[0] >> 8).astype(np.uint8)), tmp_path / f"a{suffix}"
+    exif = picture.getexif()
+    exif[0x0112] = tag
+    picture.save(
+        path, exif=exif, **({} if suffix == ".tif" else {"quality": 100, "lossless": True})
+    )
+    shown = np.array(ImageOps.exif_transpose(picture), int)
+    assert abs(read_grey_image(path) - shown).max() <= 2
+    assert image_size(path) == shown.shape[::-1]
+
+
+def test_wide_pixels_are_made_square_unless_the_lens_was_calibrated_on_them(tmp_path):
+    path = encode(tmp_path / "a.mp4", NOISE[:2], "-vf", "setsar=3/2", "-pix_fmt", "yuv420p")
+    assert next(iter(open_frames(path))).size == (96, 48)
+    assert next(iter(open_frames(path, calibrated_size=(64, 48)))).size == (64, 48)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.h264", "libx264"), ("a.hevc", "libx265"), ("a.mjpeg", "mjpeg")]
+)
+def test_a_bare_stream_takes_the_stated_rate_and_a_container_its_own(tmp_path, name, codec):
+    options = ("-c:v", codec, "-pix_fmt", "yuvj420p")
+    bare, wrapped = (encode(tmp_path / n, NOISE[:6], *options) for n in (name, "a.mkv"))
+    frames = open_frames(bare, rate_hz=8)
+    assert (len(frames), stamps(frames)) == (6, [125 * MS * n for n in range(6)])
+    assert stamps(open_frames(wrapped, rate_hz=8)) == [50 * MS * n for n in range(6)]
+    guessed = [one.times_are_guessed for one in (frames, open_frames(bare), open_frames(wrapped))]
+    assert guessed == [False, True, False]
+
+
+def test_a_12_bit_video_keeps_its_levels(tmp_path):
+    path = encode(tmp_path / "a.mkv", NOISE[:1], "-c:v", "ffv1", "-pix_fmt", "gray12le")
+    assert abs(next(iter(open_frames(path))).pixels - NOISE[0].astype(int)).max() < 40
+
+
+def test_an_array_of_frames_is_a_recording(tmp_path):
+    np.save(tmp_path / "a.npy", NOISE)
+    assert np.array_equal([frame.pixels for frame in open_frames(tmp_path / "a.npy")], NOISE)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "named"),
+    [
+        ("a.seq", b"FFF\0ResearchIR", "FLIR"),
+        ("a.img", b"FFF\0", "FLIR"),
+        ("a.seq", b"\xed\xfe\0\0", "NorPix"),
+        ("a.raw", NOISE.tobytes(), "raw pixels"),
+        ("a.txt", b"notes\n" * 999, "text"),
+    ],
+    ids=lambda value: str(value)[:10],
+)
+def test_an_unread_format_is_named(tmp_path, name, content, named):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=f"is .*{named}.*not read"):
+        open_frames(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("clear", "paint"),
+    [
+        ((0, 0, 0, 255), (255, 255, 255, 255)),
+        ((255, 255, 255, 0), (255, 255, 255, 255)),
+        ((255, 255, 255, 0), (0, 0, 0, 255)),
+        ((0, 0, 0, 0), (255, 0, 0, 128)),
+    ],
+)
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_mask_is_the_painted_part(tmp_path, clear, paint, mode):
+    bonnet = np.indices((20, 30))[0] >= 16
+    picture = Image.fromarray(np.where(bonnet[..., None], paint, clear).astype(np.uint8))
+    picture.convert(mode).save(tmp_path / "a.png")
+    assert np.array_equal(read_mask(tmp_path / "a.png", (30, 20), 0.9), bonnet)
+
+
+@pytest.mark.parametrize(("hidden_rows", "max_share"), [(20, 0.9), (16, 0.9), (14, 0.6)])
+def test_an_inverted_mask_is_refused(tmp_path, hidden_rows, max_share):
+    write_image(tmp_path / "a.png", np.indices((20, 30))[0] < hidden_rows)
+    with pytest.raises(InputError, match="inverted"):
+        read_mask(tmp_path / "a.png", (30, 20), max_share)

@@ -97,7 +97,7 @@ def test_bad_labels_are_refused_with_the_cause(read, text, name, message):
     ("name", "form", "count"),
     [
         ("vatic/annotations.txt", "vatic", 2448),
-        ("thermal-m3fd/test.json", "coco", 678),
+        ("thermal-m3fd/test.json", "images", 678),
         ("kitti/train/0005/labels.txt", "kitti", 2148),
         ("thermal-motorway/truth.csv", "csv", 3115),
     ],

@@ -11,7 +11,7 @@ def noise(seed, shape=(8, 12)):
 
 def admit(pictures, **settings):
     check = FrameCheck(CameraSettings(kind="thermal", **settings))
-    return [check.admit(Frame(index, pixels)) for index, pixels in enumerate(pictures)]
+    return [check.admit(Frame(index * 10**9, pixels)) for index, pixels in enumerate(pictures)]
 
 
 def test_rows_are_cut_and_the_offset_is_added():

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from polar_vehicle_detection.cli.options import EXISTING, NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,7 +57,6 @@ def command(
     import numpy as np
 
     from polar_vehicle_detection.io.calibration.polarimeter import write_polarimeter_calibration
-    from polar_vehicle_detection.io.outputs import claim_output
     from polar_vehicle_detection.polarimetry.calibration import flat_fields
     from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
     from polar_vehicle_detection.polarimetry.calibration.radiometry import ZERO_CELSIUS_K
@@ -73,7 +73,7 @@ def command(
         raise InputError("--band-um takes the shorter wavelength, then the longer")
     if not np.isfinite([start_deg, step_deg or 0, *(celsius for celsius, _ in flats)]).all():
         raise InputError("temperatures and angles must be finite numbers")
-    claim_output(out, overwrite)
+    claim(out, overwrite)
 
     fields: list[flat_fields.FlatField] = []
     for celsius, path in flats:

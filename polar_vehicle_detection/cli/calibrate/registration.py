@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from polar_vehicle_detection.cli.options import EXISTING, EXISTING_FILE, NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
 
 if TYPE_CHECKING:
     import numpy as np
@@ -47,8 +47,8 @@ def command(
     from polar_vehicle_detection.io.tables.table import read_table
 
     overlay_path = out.with_name(f"{out.stem}_overlay.png")
-    claim_output(out, overwrite)
-    claim_output(overlay_path, overwrite)
+    claim(out, overwrite)
+    claim(overlay_path, overwrite)
     pictures = [_first_picture(source), _first_picture(primary)]
     source_size, primary_size = ((picture.shape[1], picture.shape[0]) for picture in pictures)
     columns = ("source_x", "source_y", "primary_x", "primary_y")

@@ -7,9 +7,6 @@ from typing import Any
 
 import click
 
-from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.outputs import claim_output
-
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -38,9 +35,9 @@ workers_options = stacked(
 )
 
 
-def claim_model(out: Path, suffix: str, overwrite: bool) -> None:
-    """Claim a model's file, and its card beside it."""
-    if out.suffix != suffix:
-        raise InputError(f"the model's name should end in {suffix}, unlike {out}")
-    for path in (out, out.with_suffix(".md")):
-        claim_output(path, overwrite)
+model_option = click.option(
+    "--model",
+    type=EXISTING_FILE,
+    help="A detector from `pvd train detector`, in place of the rig's.",
+)
+topic_option = click.option("--topic", help="Which camera of a bag to read, if it has several.")

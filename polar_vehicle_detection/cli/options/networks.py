@@ -10,10 +10,10 @@ import click
 from polar_vehicle_detection.cli.options import (
     EXISTING_FILE,
     NEW_FILE,
-    claim_model,
     overwrite_option,
     stacked,
 )
+from polar_vehicle_detection.cli.options.outputs import claim_model
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:

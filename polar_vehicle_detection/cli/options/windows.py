@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from polar_vehicle_detection.training.windows.sets import Batch
 
 SOURCES_HELP = (
-    "Each of SOURCES is a COCO file, LABELS=FRAMES for a VATIC dump and its video or folder of "
-    "frames, or a folder that holds a folder of crops for each class."
+    "Each of SOURCES is an export of COCO, CVAT, Label Studio or YOLO labels; LABELS=FRAMES, for "
+    "labels and the recording that they lack; or a folder that holds a folder of crops for each "
+    "class."
 )
 
 set_option = click.option(

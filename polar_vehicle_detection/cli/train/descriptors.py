@@ -7,10 +7,10 @@ import click
 
 from polar_vehicle_detection.cli.options import (
     NEW_FILE,
-    claim_model,
     overwrite_option,
     workers_options,
 )
+from polar_vehicle_detection.cli.options.outputs import claim_model
 from polar_vehicle_detection.cli.options.windows import (
     SOURCES_HELP,
     make_descriptor,

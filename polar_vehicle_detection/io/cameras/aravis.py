@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 BUFFER_COUNT = 8  # bridges a pause of 0.1 s at 60 Hz
 WAIT_US = 200_000  # short, so that a request to stop is seen soon
 RATE_TOLERANCE = 0.02  # cameras round the rate to their clock
+FLIR_DEPTH = "CMOSBitDepth"
 # The unpacked GenICam formats, best first, with the ROS encoding of each.
 FORMATS = {
     **{
@@ -77,6 +78,10 @@ class AravisCamera:
             offered = camera.dup_available_pixel_formats_as_strings()
             self.pixel_format = _chosen_format(settings.pixel_format, offered)
             camera.set_pixel_format_from_string(self.pixel_format)
+            # FLIR's A35 and A65 fill any format with 8-bit video, unless they are told this too.
+            if camera.is_feature_available(FLIR_DEPTH) and FLIR_DEPTH not in settings.features:
+                is_8_bit = self.pixel_format.endswith("8")
+                camera.set_string(FLIR_DEPTH, "bit8bit" if is_8_bit else "bit14bit")
         with _doing("read its size"):
             # The bounds shrink by the offsets that the camera has kept.
             camera.set_region(0, 0, -1, -1)

@@ -25,7 +25,11 @@ class DriverSettings(Settings):
         "The default is the deepest grey format that the camera has.",
     )
     rate_hz: float | None = Field(
-        None, ge=0.1, le=10_000, description="The rate to ask for. The default is the camera's."
+        None,
+        ge=0.1,
+        le=10_000,
+        description="The rate to ask for. The default is a GenICam camera's own, or a V4L2 "
+        "mode's fastest.",
     )
     size: tuple[Side, Side] | None = Field(
         None, description="V4L2: the mode's width and height. The default is the nearest to VGA."

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 # Best first. These are taken as they come, since OpenCV's conversion keeps only 8 bits.
 GREY_FORMATS = {"Y16": "<u2", "Y14": "<u2", "Y12": "<u2", "Y10": "<u2", "GREY": "u1"}
+FASTEST_HZ = 1000  # V4L2 gives the nearest rate that the mode has
 MAX_AGE_NS = NS_PER_S  # a stamp that seems older is on another clock
 
 
@@ -40,8 +41,8 @@ class V4l2Camera:
         self.size = (int(capture.get(sides[0])), int(capture.get(sides[1])))
         if settings.size not in (None, self.size):
             raise InputError("its nearest mode to that `size` is {}x{}".format(*self.size))
-        if settings.rate_hz:
-            capture.set(cv2.CAP_PROP_FPS, max(settings.rate_hz, 1))
+        # OpenCV has asked for 30 Hz on opening, whatever the camera's own rate.
+        capture.set(cv2.CAP_PROP_FPS, max(settings.rate_hz or FASTEST_HZ, 1))
         self._rate_hz = capture.get(cv2.CAP_PROP_FPS)
         if settings.rate_hz and abs(self._rate_hz - settings.rate_hz) >= 1:
             logger.warning("the camera runs at %g Hz, not %g", self._rate_hz, settings.rate_hz)

@@ -11,15 +11,18 @@ from natsort import natsorted, ns
 from PIL import Image
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.frames.orientation import Orientation
 from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
 
 # Pillow only reads headers here, and a damaged file is reported when it fails to decode.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
+EXIF_ORIENTATION = 0x0112
 IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2"),
     *(".pgm", ".ppm", ".pnm", ".pfm", ".npy"),
 )
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".ts", ".h264", ".h265")
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -29,27 +32,51 @@ def list_images(folder: Path) -> list[Path]:
     images = [p for p in entries if p.suffix.lower() in IMAGE_SUFFIXES and not p.is_dir()]
     if not images:
         inner = natsorted(path.name for path in entries if path.is_dir())
+        inner += natsorted(path.name for path in entries if path.suffix.lower() in VIDEO_SUFFIXES)
         hint = f"; did you mean {folder / inner[0]}?" if inner else ""
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}){hint}")
     return natsorted(sorted(images), key=lambda path: path.stem, alg=ns.IGNORECASE)
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Return the pixels as stored: (H, W), (H, W, 3) BGR, or (H, W, 4)."""
+def read_image(path: Path, as_stored: bool = False) -> np.ndarray:
+    """Return (H, W), (H, W, 3) BGR or (H, W, 4) pixels, turned as a viewer shows them."""
     path = Path(path)
     try:
         if path.suffix.lower() == ".npy":
             return checked_pixels(np.lib.format.open_memmap(path, mode="r"))
-        return decode_image(path.read_bytes())
+        pixels = decode_image(path.read_bytes())
+        return pixels if as_stored else orientation_of(path).shown(pixels)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
 
 
+def orientation_of(path: Path) -> Orientation:
+    with suppress(OSError, ValueError, SyntaxError), Image.open(path) as header:
+        # Asking a PNG for tags that it lacks would decode it. OpenCV turns a TIFF by itself.
+        if "exif" in header.info:
+            return Orientation.of_exif(header.getexif().get(EXIF_ORIENTATION))
+    return Orientation()
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Return the width and height that `read_image` gives, if possible without decoding."""
+    if not path.is_file():
+        raise InputError(f"the picture {path.name} is missing; give the folder that holds it")
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as header:
+        if header.format != "TIFF":
+            return header.size[::-1] if orientation_of(path).transposed else header.size
+    height, width = read_image(path).shape[:2]
+    return width, height
+
+
 def read_grey_image(path: Path) -> np.ndarray:
+    return grey(read_image(path))
+
+
+def grey(pixels: np.ndarray) -> np.ndarray:
     """Return (H, W) pixels. Grey that was saved as colour keeps its exact values."""
-    pixels = read_image(path)
     return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels[..., :3], cv2.COLOR_BGR2GRAY)
 
 

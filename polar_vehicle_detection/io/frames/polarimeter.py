@@ -11,10 +11,11 @@ import numpy as np
 from natsort import natsorted
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.bags.reader import is_bag
 from polar_vehicle_detection.io.calibration.polarimeter import open_archive
 from polar_vehicle_detection.io.frames.images import checked_pixels
 from polar_vehicle_detection.io.frames.sources import Frames, open_frames, picture_files
-from polar_vehicle_detection.io.frames.tiff_stacks import page_readers
+from polar_vehicle_detection.io.frames.stacks import page_readers
 from polar_vehicle_detection.polarimetry.layout import ANGLES_DEG
 from polar_vehicle_detection.polarimetry.settings import Format
 from polar_vehicle_detection.stamped import Frame
@@ -23,11 +24,22 @@ SUFFIXES = (".npy", ".npz", ".tif", ".tiff")
 
 
 def open_polarimeter_frames(
-    path: Path, format: Format, rate_hz: float | None = None, layout: Sequence[int] | None = None
+    path: Path,
+    format: Format,
+    rate_hz: float | None = None,
+    layout: Sequence[int] | None = None,
+    *,
+    topic: str | None = None,
+    as_stills: bool = False,
 ) -> Frames:
     """Open frames as `StokesStage` takes them. Angle images come in the order of `layout`."""
     if format == "mosaic":
-        return _Mosaics(path, open_frames(path, rate_hz))
+        # The layout describes the sensor, so a tag that turns the picture must not move its pixels.
+        return _Mosaics(
+            path, open_frames(path, rate_hz, topic=topic, as_stored=True, as_stills=as_stills)
+        )
+    if is_bag(path):
+        return open_frames(path, topic=topic)
     if not path.exists():
         raise InputError(f"there is no file or folder {path}")
     paths = natsorted(path.glob("[!.]*"), key=str) if path.is_dir() else [path]
@@ -47,6 +59,11 @@ class _Mosaics:
 
     source: Path
     frames: Frames
+    is_transposed = False
+
+    @property
+    def times_are_guessed(self) -> bool:
+        return self.frames.times_are_guessed
 
     def __len__(self) -> int:
         return len(self.frames)

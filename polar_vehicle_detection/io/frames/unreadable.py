@@ -38,7 +38,7 @@ class BadFrames:
         """Return the empty frame that holds a bad one's place, so that later numbers stay right."""
         self.note(reason)
         self._frame_reason = self._frame_reason or reason
-        return Frame(stamp_ns, np.empty((0, 0), np.uint8), file_name)
+        return Frame(stamp_ns, np.empty((0, 0), np.uint8), file_name, reason)
 
     def __enter__(self) -> "BadFrames":
         return self

@@ -1,17 +1,28 @@
-"""Truth and results from COCO, VATIC, KITTI tracking and our CSV files."""
+"""Truth and results from labelling tools' exports, VATIC, KITTI tracking and our CSV files."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.labels.coco import LabelledImage, read_coco
+from polar_vehicle_detection.io.labels.coco import read_coco, write_coco
+from polar_vehicle_detection.io.labels.exports import is_export, read_export
+from polar_vehicle_detection.io.labels.images import LabelledImage
 from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
-from polar_vehicle_detection.io.tables.boxes import NO_ID, BoxTable, Labels
+from polar_vehicle_detection.io.tables.boxes import NO_ID, BoxTable
 from polar_vehicle_detection.io.tables.detections import BOX, is_no_frame_number
 from polar_vehicle_detection.io.tables.table import AND_MORE, Table, read_table
 
-__all__ = ["BoxTable", "LabelledImage", "Labels", "read_coco", "read_labels"]
+__all__ = [
+    "BoxTable",
+    "LabelledImage",
+    "Labels",
+    "read_coco",
+    "read_labelled_images",
+    "read_labels",
+    "write_coco",
+]
 
 VATIC = ("id", *BOX, "frame", "lost", "occluded", "generated", "type")
 KITTI = (
@@ -24,11 +35,34 @@ LAYOUTS = [("frame", *BOX, "score"), KITTI, (*KITTI, "score"), (*VATIC, AND_MORE
 FLAGS = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0, "": np.nan}
 
 
-def read_labels(path: Path) -> Labels:
-    """Read any format, told by its content. A bad row is refused, as it would bend a score."""
+@dataclass(frozen=True)
+class Labels:
+    """A file's boxes. Where they belong to named images, `table.frames` indexes `images`."""
+
+    path: Path
+    format: str  # images, cvat, vatic, kitti or csv
+    table: BoxTable
+    images: list[LabelledImage] = field(default_factory=list)
+    row_images: list[str] = field(default_factory=list)  # a CSV file's `image` column
+
+
+def read_labelled_images(path: Path, pictures: Path | None = None) -> list[LabelledImage]:
+    """Read a COCO, CVAT, Label Studio or YOLO export: its file, its folder or its zip.
+
+    Pictures that are not in the export are looked for, by name, in the folder `pictures`.
+    """
+    images = read_export(Path(path), pictures)
+    if isinstance(images, BoxTable):
+        raise InputError(f"{path} holds the tracks of a video; write {path}=VIDEO")
+    return images
+
+
+def read_labels(path: Path, pictures: Path | None = None) -> Labels:
+    """Read any format. A bad row is refused, as it would bend a score."""
     path = Path(path)
-    if path.suffix.lower() == ".json":
-        return _coco(path)
+    if path.is_dir() or is_export(path):
+        found = read_export(path, pictures)
+        return Labels(path, "cvat", found) if isinstance(found, BoxTable) else _of(path, found)
     table = read_table(path, ("frame", *BOX), LAYOUTS)
     if "generated" in table and "lost" in table:
         return Labels(path, "vatic", _vatic(table))
@@ -37,8 +71,7 @@ def read_labels(path: Path) -> Labels:
     return Labels(path, "csv", _csv(table), row_images=table.text("image"))
 
 
-def _coco(path: Path) -> Labels:
-    images = read_coco(path)
+def _of(path: Path, images: list[LabelledImage]) -> Labels:
     counts = [len(image.names) + len(image.crowd_names) for image in images]
     table = BoxTable.of(
         np.repeat(np.arange(len(images)), np.array(counts, int)),
@@ -46,7 +79,7 @@ def _coco(path: Path) -> Labels:
         names=[name for image in images for name in image.names + image.crowd_names],
         region=[k >= len(i.names) for i, n in zip(images, counts, strict=True) for k in range(n)],
     )
-    return Labels(path, "coco", table, [i.path.name for i in images], [i.size for i in images])
+    return Labels(path, "images", table, images)
 
 
 def _common(table: Table, present: np.ndarray | bool = True, **columns: object) -> BoxTable:

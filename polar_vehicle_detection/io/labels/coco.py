@@ -2,24 +2,23 @@
 
 import json
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
+from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.labels.images import (
+    DOUBTFUL,
+    LabelledImage,
+    labelled_image,
+    locate,
+    rectangle,
+)
 from polar_vehicle_detection.io.limits import MAX_TABLE_BYTES, read_text
-
-
-@dataclass(frozen=True)
-class LabelledImage:
-    path: Path
-    size: tuple[int, int] | None  # width and height, as the labels state them
-    boxes: np.ndarray  # (N, 4) x1, y1, x2, y2
-    names: tuple[str, ...]  # each box's class, in lower case
-    crowds: np.ndarray  # (M, 4) regions whose objects were not boxed one by one
-    crowd_names: tuple[str, ...]
 
 
 class _Part(BaseModel):
@@ -38,11 +37,16 @@ class _Category(_Part):
     name: str
 
 
+class _Attributes(_Part):
+    rotation: float = 0  # CVAT's
+
+
 class _Annotation(_Part):
     image_id: str
     category_id: str
     bbox: tuple[float, float, NonNegativeFloat, NonNegativeFloat]
     iscrowd: bool | None = False
+    attributes: _Attributes | Any = Field(None, union_mode="left_to_right")
 
 
 class _Coco(_Part):
@@ -51,15 +55,20 @@ class _Coco(_Part):
     annotations: list[_Annotation]
 
 
-def read_coco(path: Path) -> list[LabelledImage]:
-    """Return every image, those without boxes too. Paths are relative to the file."""
-    path = Path(path)
+def read_json(path: Path) -> Any:
     try:
-        coco = _Coco.model_validate(json.loads(read_text(path, MAX_TABLE_BYTES)))
+        return json.loads(read_text(path, MAX_TABLE_BYTES))
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON ({error.msg})") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be COCO labels") from None
+        raise InputError(f"{path} is nested too deeply to be labels") from None
+
+
+def read_coco(path: Path, content: Any = None) -> list[LabelledImage]:
+    """Return every image, those without boxes too. `content` is the file's JSON, if read."""
+    path = Path(path)
+    try:
+        coco = _Coco.model_validate(read_json(path) if content is None else content)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "images"
@@ -68,32 +77,69 @@ def read_coco(path: Path) -> list[LabelledImage]:
     image_ids = {image.id for image in coco.images}
     if len(image_ids) < len(coco.images) or len(names) < len(coco.categories):
         raise InputError(f"{path}: two images, or two categories, have the same id")
-    annotations = defaultdict(list)
+    shapes = defaultdict(list)
     for annotation in coco.annotations:
         if annotation.image_id not in image_ids or annotation.category_id not in names:
-            ids = f"image_id {annotation.image_id} and category_id {annotation.category_id}"
-            raise InputError(f"{path}: a box has {ids}, one of which is not listed")
-        annotations[annotation.image_id, bool(annotation.iscrowd)].append(annotation)
-
-    def boxes_and_names(image: _Image, crowd: bool) -> tuple[np.ndarray, tuple[str, ...]]:
-        found = annotations[image.id, crowd]
-        boxes = np.array([annotation.bbox for annotation in found]).reshape(-1, 4)
-        boxes[:, 2:] += boxes[:, :2]
-        return boxes, tuple(names[annotation.category_id] for annotation in found)
-
+            raise InputError(
+                f"{path}: a box has image_id {annotation.image_id} and category_id "
+                f"{annotation.category_id}, one of which is not listed"
+            )
+        name = (DOUBTFUL if annotation.iscrowd else "") + names[annotation.category_id]
+        turn_deg = getattr(annotation.attributes, "rotation", 0)
+        shapes[annotation.image_id].append((name, rectangle(*annotation.bbox, turn_deg)))
+    # CVAT names the subset in the file's name, and Roboflow in its folder's.
+    is_roboflow = path.name == "_annotations.coco.json"
+    subset = path.parent.name if is_roboflow else path.stem.partition("instances_")[2]
     return [
-        LabelledImage(
-            _locate(path, image.file_name),
+        labelled_image(
+            locate(path, image.file_name, subset),
             (image.width, image.height) if image.width and image.height else None,
-            *boxes_and_names(image, crowd=False),
-            *boxes_and_names(image, crowd=True),
+            shapes[image.id],
+            subset,
         )
         for image in coco.images
     ]
 
 
-def _locate(labels: Path, file_name: str) -> Path:
-    """Labelling tools keep the images beside the file, in a folder of its name, or in `images`."""
-    folders = (".", labels.stem, "images", "data", "../images")
-    places = [labels.parent / folder / file_name.replace("\\", "/") for folder in folders]
-    return next((place for place in places if place.is_file()), places[0])
+def write_coco(
+    path: Path, images: Sequence[LabelledImage], info: Mapping[str, object] | None = None
+) -> None:
+    """Write labels that CVAT and Label Studio import. Each image needs its size.
+
+    The file gives only the pictures' names, as CVAT does. So they must differ, and lie beside it
+    or in a folder `images`.
+    """
+    if len({image.path.name for image in images}) < len(images):
+        raise InputError(f"two pictures of {path} have the same name")
+    listed, rows = [], []
+    for number, image in enumerate(images, 1):  # CVAT takes the id 0 for "none"
+        assert image.size is not None
+        width, height = map(int, image.size)
+        listed.append(
+            {"id": number, "file_name": image.path.name, "width": width, "height": height}
+        )
+        names = [*image.names, *(DOUBTFUL + name for name in image.crowd_names)]
+        boxes = np.vstack([image.boxes, image.crowds]).clip(0, (width, height) * 2)
+        boxes[:, 2:] -= boxes[:, :2]
+        rows += [(number, *pair) for pair in zip(names, boxes.round(2).tolist(), strict=True)]
+    ids = {name: number for number, name in enumerate(sorted({row[1] for row in rows}), 1)}
+    content = {
+        "info": dict(info or {}),
+        "licenses": [],
+        "categories": [{"id": n, "name": name, "supercategory": ""} for name, n in ids.items()],
+        "images": listed,
+        "annotations": [
+            {
+                "id": number,
+                "image_id": image_id,
+                "category_id": ids[name],
+                "bbox": box,
+                "area": round(box[2] * box[3], 2),
+                "segmentation": [],
+                "iscrowd": int(name.startswith(DOUBTFUL)),
+            }
+            for number, (image_id, name, box) in enumerate(rows, 1)
+        ],
+    }
+    with whole_file(path) as draft:
+        draft.write_text(json.dumps(content) + "\n", encoding="utf-8")

@@ -46,6 +46,9 @@ ENCODINGS: dict[str, tuple[str, int, int | None]] = {
         for channels in (1, 3, 4)
     },
 }
+DEEP_GREY = ("mono16", "16UC1")
+# A thermal scene spans a few per cent of 16 bits. A camera that fills them keeps far more levels.
+MIN_GREY_LEVELS = 64
 ACCEPTED = (
     "mono8, mono16, bgr8, rgb8, bgra8, rgba8 and their 16-bit forms, bayer_*, yuv422, yuv422_yuy2, "
     "and 8UC1, 16UC1, 16SC1, 32FC1 and the like with 1, 3 or 4 channels"
@@ -110,7 +113,17 @@ def decode_compressed_image(image: Any, topic: str) -> Frame:
         raise InputError(f"{topic}: an image of format {image.format!r}: {error}") from None
     original, _, codec = image.format.partition(";")
     stored = re.search(r"compressed\s+(\w+)", codec)
-    if pixels.ndim == 2 and original.startswith("bayer_") and original in ENCODINGS:
+    if original in DEEP_GREY and pixels.dtype == np.uint8:
+        darkest, brightest = np.percentile(pixels[::4, ::4], (1, 99))
+        if brightest - darkest < MIN_GREY_LEVELS:
+            raise InputError(
+                f"{topic}: JPEG has cut its 16 bits to 8 ({image.format}), which leaves "
+                f"{brightest - darkest + 1:.0f} grey levels; set the camera's `topic` to the raw "
+                "one, or compress it as PNG"
+            )
+    # image_transport stores a Bayer mosaic as it is, unless it names a grey encoding for it.
+    is_mosaic = original.startswith("bayer_") and not (stored and stored[1].startswith("mono"))
+    if pixels.ndim == 2 and is_mosaic and original in ENCODINGS:
         pixels = frame_pixels(pixels, original)
     elif pixels.ndim == 3 and stored and stored[1].startswith("rgb"):
         pixels = cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2BGR)

@@ -1,7 +1,6 @@
 """Boxes over many frames: truth or results, whatever file they came from."""
 
-from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -67,15 +66,3 @@ class BoxTable:
 
     def ignoring(self, rows: np.ndarray) -> "BoxTable":
         return replace(self, ignored=self.ignored | rows)
-
-
-@dataclass(frozen=True)
-class Labels:
-    """A file's boxes. Where they belong to named images, `table.frames` indexes `images`."""
-
-    path: Path
-    format: str  # coco, vatic, kitti or csv
-    table: BoxTable
-    images: list[str] = field(default_factory=list)
-    sizes: list[tuple[int, int] | None] = field(default_factory=list)
-    row_images: list[str] = field(default_factory=list)  # a CSV file's `image` column

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames.sources import rate_or_assumed
+from polar_vehicle_detection.io.frames.times import GUESSED_RATE_HZ
 from polar_vehicle_detection.io.tables.table import Table, read_table
 from polar_vehicle_detection.io.type_names import object_class, vehicle_type
 from polar_vehicle_detection.stamped import (
@@ -54,7 +54,7 @@ def read_detections(
     if any(table.text("time_s")):
         stamps_ns = _stated_stamps(table, rows_of, faults)
     else:
-        interval_ns = NS_PER_S / rate_or_assumed(table.path, rate_hz) if rows_of else 0
+        interval_ns = NS_PER_S / (rate_hz or GUESSED_RATE_HZ)
         stamps_ns = {frame: round(frame * interval_ns) for frame in sorted(rows_of)}
     if faults:
         summary = f"{len(faults)} of {len(table)} rows are bad; the first is {faults[min(faults)]}"

@@ -31,11 +31,14 @@ TRACK_COLUMNS = (
 
 
 class DetectionsWriter(TableWriter):
-    def __init__(self, path: Path) -> None:
+    """Times that are guessed are left out, so that `pvd track` does not take them as measured."""
+
+    def __init__(self, path: Path, times_are_guessed: bool = False) -> None:
         super().__init__(path, DETECTION_COLUMNS)
+        self._is_timed = not times_are_guessed
 
     def write(self, frame: int, detections: Detections, image: str = "") -> None:
-        start = (frame, seconds_text(detections.stamp_ns), image)
+        start = (frame, seconds_text(detections.stamp_ns) if self._is_timed else "", image)
         given, count = detections.details.arrays, len(detections.boxes)
         details = np.hstack(
             [given.get(n, np.full((count, len(c)), np.nan)) for n, c in DETAIL_COLUMNS.items()]

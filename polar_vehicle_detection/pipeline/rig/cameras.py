@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, model_validator
 
-from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Camera, Intrinsics, Mount
 from polar_vehicle_detection.geometry.framing import Framing
 from polar_vehicle_detection.geometry.range import intrinsics_from_lens
 from polar_vehicle_detection.io.calibration.lens import read_intrinsics
 from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
 from polar_vehicle_detection.io.cameras.live import DriverSettings
-from polar_vehicle_detection.io.frames.images import read_image
+from polar_vehicle_detection.io.frames.masks import read_mask
 from polar_vehicle_detection.polarimetry.calibration.polarimeter import PolarimeterCalibration
 from polar_vehicle_detection.polarimetry.layout import Layout
 from polar_vehicle_detection.polarimetry.settings import Format
@@ -21,6 +20,8 @@ from polar_vehicle_detection.settings import ANY_CASE, ExistingFile, Settings
 
 TopicName = Annotated[str, Field(pattern=r"^/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")]
 Rows = Annotated[int, Field(ge=0)]
+# A bonnet and the sky cover less than this. A mast may be meant to watch one strip of road.
+MAX_IGNORED_SHARE = {"moving": 0.7, "static": 0.9}
 
 
 class CameraSettings(Settings):
@@ -60,14 +61,25 @@ class CameraSettings(Settings):
         None, description="A file from `pvd calibrate registration`, onto the primary camera."
     )
     rate_hz: float | None = Field(
-        None, gt=0, le=10_000, description="The frame rate of a folder whose names are not stamps."
+        None,
+        gt=0,
+        le=10_000,
+        description="The frame rate of a recording that has no times, such as numbered pictures "
+        "or bare H.264.",
     )
     time_offset_s: float = Field(0.0, description="Added to this camera's stamps.")
     cut_rows: tuple[Rows, Rows] = Field(
         (0, 0), description="Telemetry rows to cut from the top and the bottom, before all else."
     )
+    byte_order: Annotated[Literal["stated", "swapped"], ANY_CASE] = Field(
+        "stated",
+        description="`swapped` if the two bytes of a 16-bit pixel are the other way round from "
+        "what the file or message states.",
+    )
     ignore: ExistingFile | None = Field(
-        None, description="A picture that is white at the pixels that never hold a vehicle."
+        None,
+        description="A picture that is white, or painted on transparency, at the pixels that "
+        "never hold a vehicle.",
     )
     frame_id: str | None = Field(
         None, min_length=1, description="Its TF frame. The default is `<camera>_optical_frame`."
@@ -165,13 +177,10 @@ def camera_for_frame(
     return Camera(lens.for_frame(size) if lens else None, settings.mount)
 
 
-def load_ignored(settings: CameraSettings, size: tuple[int, int]) -> np.ndarray | None:
+def load_ignored(
+    settings: CameraSettings, platform: str, size: tuple[int, int]
+) -> np.ndarray | None:
     """Return the mask of pixels that never hold a vehicle."""
     if settings.ignore is None:
         return None
-    grey = np.atleast_3d(read_image(settings.ignore))[..., :3].max(axis=2)
-    if grey.shape != size[::-1]:
-        raise InputError(
-            "{} is {}x{} but the frames are {}x{}".format(settings.ignore, *grey.shape[::-1], *size)
-        )
-    return np.asarray(grey > grey.max() / 2)
+    return read_mask(settings.ignore, size, MAX_IGNORED_SHARE[platform])

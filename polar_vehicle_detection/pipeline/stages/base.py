@@ -83,7 +83,7 @@ class RigCamera:
     def __init__(self, rig: Rig, name: str) -> None:
         self._settings, self._info_topic = rig.cameras[name], topics.camera_info(name)
         self._from_files = self._camera = load_camera(self._settings)
-        self.ignored = cache(partial(load_ignored, self._settings))
+        self.ignored = cache(partial(load_ignored, self._settings, rig.platform))
 
     def geometry(self, inputs: Inputs, size: tuple[int, int]) -> Camera:
         calibration = inputs.get(self._info_topic)

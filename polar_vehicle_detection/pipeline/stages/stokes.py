@@ -1,5 +1,7 @@
 """A polarimeter's frames to Stokes images, and to pictures of them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from polar_vehicle_detection.pipeline import topics
@@ -36,6 +38,9 @@ class PolarimeterStage(Stage[Frame]):
             stokes = StokesFrame(frame.stamp_ns, zero, zero, zero, zero > 0, zero[:1, :1])
         else:
             stokes = self._stokes.process(frame)
+        if frame.symptom:  # A spoilt mosaic still gives its intensity, but no polarisation.
+            zero = np.zeros_like(stokes.i)
+            stokes = replace(stokes, q=zero, u=zero, valid=zero > 0)
         outputs.put(topics.stokes(self._camera), stokes)
         for topic, draw in self._pictures.items():
             if outputs.is_read(topic):

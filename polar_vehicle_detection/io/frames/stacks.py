@@ -1,4 +1,4 @@
-"""Multi-page TIFF files, a page at a time."""
+"""Files that hold a run of frames: multi-page TIFF, and (N, H, W) NumPy arrays."""
 
 import logging
 from collections.abc import Callable
@@ -11,24 +11,31 @@ import numpy as np
 from PIL import Image, TiffImagePlugin
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
+from polar_vehicle_detection.io.frames.images import checked_pixels
 
 logger = logging.getLogger(__name__)
 
 # OpenCV walks the file from its first page at each call, so pages are read some at a time.
 BYTES_PER_READ = 16_000_000
+MAX_CHANNELS = 4
 
 
 def is_stack(path: Path) -> bool:
     """Tell a run of frames from a single picture, which may have a thumbnail for a second page."""
+    if path.suffix.lower() == ".npy":
+        with suppress(OSError, ValueError):
+            shape = np.lib.format.open_memmap(path, mode="r").shape
+            return len(shape) == 4 or (len(shape) == 3 and shape[2] > MAX_CHANNELS)
     if path.suffix.lower() not in (".tif", ".tiff") or cv2.imcount(str(path)) < 2:
         return False
-    first = read_image(path)
-    return all(page.shape == first.shape for page in _read(path, 1, 1))
+    return len({page.shape for page in _read(path, 0, 2)}) < 2
 
 
 def page_readers(path: Path) -> list[Callable[[], np.ndarray]]:
     """Return a function for each page, which gives its pixels."""
+    if path.suffix.lower() == ".npy":
+        frames = np.lib.format.open_memmap(path, mode="r")
+        return [partial(checked_pixels, frame) for frame in frames]
     count = cv2.imcount(str(path))
     with suppress(OSError, EOFError), Image.open(path) as image:
         image.seek(count - 1)
