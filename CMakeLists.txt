@@ -23,14 +23,29 @@ install(DIRECTORY ${folders} DESTINATION ${python_package} PATTERN __pycache__ E
 install(DIRECTORY config msg DESTINATION ${python_package}/share)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
 
+# The programs run in the Python that builds them, so they need no active virtual environment.
+# If that one lacks the libraries, they take the `python3` that is first on the path.
+execute_process(COMMAND ${Python3_EXECUTABLE} -c
+  "import importlib.util, sys; sys.exit(not importlib.util.find_spec('rosbags'))"
+  RESULT_VARIABLE lacks_libraries)
+set(python ${Python3_EXECUTABLE})
+if(lacks_libraries)
+  message(WARNING "${python} lacks requirements/runtime.txt; see the README's steps")
+  set(python python3)
+endif()
+configure_file(scripts/node scripts/node @ONLY)
+configure_file(scripts/pvd scripts/pvd @ONLY)
+set(scripts ${CMAKE_CURRENT_BINARY_DIR}/scripts)
+
 # A new cue's node is found by its name.
 file(READ ${PROJECT_NAME}/pipeline/cues.py cues)
 string(REGEX MATCHALL "[a-z0-9_]+_hypotheses" cue_nodes "${cues}")
 foreach(node ${cue_nodes} stokes foreground fusion recognition tracker display pipeline
     driver replay recorder vision)
-  install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
+  install(PROGRAMS ${scripts}/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
-install(PROGRAMS scripts/pvd DESTINATION bin)
+install(PROGRAMS ${scripts}/pvd DESTINATION bin)
+install(PROGRAMS ${scripts}/pvd DESTINATION lib/${PROJECT_NAME})
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)

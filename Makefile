@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Where the set-up links the messages' libraries.
 export LD_LIBRARY_PATH := $(CURDIR)/.venv/lib$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 
-.PHONY: bench setup demo test test-newest
+.PHONY: bench setup demo test test-install test-newest
 
 setup: .venv/ready
 
@@ -23,6 +23,10 @@ test: .venv/ready-to-train
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
 	$(BIN)/python -m pytest -n 2
+
+# The README's steps for a workspace, as on Ubuntu 22.04 and 24.04. It needs Python 3.10 and 3.12.
+test-install: setup
+	$(BIN)/python -m pytest -n 2 -m install test/install
 
 # All that needs no ROS, as `pip install` gives it: with the newest NumPy and OpenCV.
 test-newest:

@@ -17,7 +17,6 @@
   <depend>sensor_msgs</depend>
   <depend>std_msgs</depend>
 
-  <exec_depend>ament_index_python</exec_depend>
   <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -37,24 +36,12 @@
   <exec_depend>aravis-dev</exec_depend>
   <exec_depend>python3-gi</exec_depend>
 
-  <!-- Install requirements/runtime.txt with pip as well: some of Ubuntu's releases are too old,
-       and rosdep has no key for av, lz4, mcap or zstandard. -->
-  <exec_depend>python3-click</exec_depend>
-  <exec_depend>python3-filterpy-pip</exec_depend>
-  <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-natsort</exec_depend>
-  <exec_depend condition="$ROS_DISTRO != jazzy">python3-numba</exec_depend>
+  <!-- cv_bridge is built for these two. All other libraries come from requirements/runtime.txt, by
+       pip into a virtual environment, as Ubuntu lacks many and has others only in old releases. -->
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-onnxruntime-pip</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
-  <exec_depend>python3-pil</exec_depend>
-  <exec_depend>python3-pydantic</exec_depend>
-  <exec_depend>python3-pymap3d</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
-  <exec_depend>python3-ruamel.yaml</exec_depend>
-  <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-sklearn</exec_depend>
-  <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-pip</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>
   <test_depend>aravis</test_depend>

@@ -18,7 +18,7 @@ setup(
     install_requires=[
         "numpy>=1.21",
         "opencv-contrib-python-headless>=4.5",
-        *(line for line in RUNTIME if not line.startswith("#")),
+        *(line.partition("  #")[0] for line in RUNTIME if not line.startswith("#")),
     ],
     extras_require={
         "train": ["torch>=2.4", "huggingface_hub", "safetensors", "onnx", "pycocotools"],

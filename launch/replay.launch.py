@@ -1,7 +1,9 @@
 """Play a bag, folder or video through the nodes."""
 
-from polar_vehicle_detection.nodes.launching import describe_launch
+from pathlib import Path
+from runpy import run_path
 
 
 def generate_launch_description():
-    return describe_launch(default_rig=None, replay=True)
+    describe_launch = run_path(str(Path(__file__).with_name("live.py")))["describe_launch"]
+    return describe_launch()

@@ -1,8 +1,9 @@
 """Track vehicles from a moving platform, whose camera drivers are running."""
 
-from polar_vehicle_detection.nodes.launching import describe_launch
-from polar_vehicle_detection.resources import CONFIG
+from pathlib import Path
+from runpy import run_path
 
 
 def generate_launch_description():
-    return describe_launch(CONFIG / "vehicle.yaml", platform="moving")
+    describe_launch = run_path(str(Path(__file__).with_name("live.py")))["describe_launch"]
+    return describe_launch("moving", "vehicle.yaml")

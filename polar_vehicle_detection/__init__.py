@@ -1,6 +1,7 @@
 """Find, classify and track vehicles in 3D with polarimetric, thermal and visible cameras."""
 
 import importlib
+import os
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 # colcon installs the generated `msg` package in a second folder of this name.
 __path__ = pkgutil.extend_path(__path__, __name__)
 __version__ = "0.1.0"
+
+# These libraries report on their use unless told not to, and they read this as they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 # Each is loaded on first use, so that launch files and `pvd --help` import no library.
 _NAMES = {

@@ -21,7 +21,8 @@ from rclpy.serialization import serialize_message
 from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.io.messages.decoding import stamp_of
 from polar_vehicle_detection.nodes.conversions import to_message
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.nodes.launch.supervisor import Supervisor
 from polar_vehicle_detection.nodes.launch.transport import transport_environment
 from polar_vehicle_detection.pipeline import topics

@@ -107,8 +107,8 @@ def kill_one(bench, packets, nodes, rng):
     name = rng.choice(list(nodes.children))
     nodes.children[name].kill()
     nodes.children[name].wait()
-    bench.play(packets, 0.2)
-    nodes.tend()
+    while nodes.tend() and nodes.children[name].poll() is not None:
+        bench.play(packets, 0.2)
     bench.statuses.clear()
     deadline_s = time.monotonic() + START_PATIENCE_S
     while bench.statuses.get(name.replace("pipeline", "tracker"), {}).get("frames", "0") == "0":

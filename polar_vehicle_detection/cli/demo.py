@@ -11,6 +11,7 @@ import click
 from polar_vehicle_detection.cli.options import NEW_FOLDER, overwrite_option
 from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.resources import PACKAGE
+from polar_vehicle_detection.runs.locks import reserved
 
 
 @click.command()
@@ -21,8 +22,9 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     """Simulate a short drive, play it through the ROS nodes, and save a video and a report."""
     import shutil
 
-    from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
-    from polar_vehicle_detection.nodes.launch.supervisor import supervise, why_no_ros
+    from polar_vehicle_detection.nodes.launch.plan import Options
+    from polar_vehicle_detection.nodes.launch.processes import plan_processes
+    from polar_vehicle_detection.nodes.launch.supervisor import Supervisor, why_no_ros
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.runs.folder import REPORT, VIDEO
     from polar_vehicle_detection.runs.run import run_recording
@@ -30,7 +32,10 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
     from polar_vehicle_detection.simulation.suites import DEMO
 
     unused = (Path("out", f"demo-{number}" if number > 1 else "demo") for number in count(1))
-    out = claim(out or next(path for path in unused if not path.exists()), overwrite)
+    if out is None:
+        out = next(path for path in unused if not path.exists())
+        click.get_current_context().with_resource(reserved(out))
+    claim(out, overwrite)
     drive = out / "simulated-drive"
     shutil.rmtree(drive, ignore_errors=True)
     click.echo("Simulating a drive with a polarimeter and a visible camera.")
@@ -49,7 +54,7 @@ def command(out: Path | None, no_ros: bool, overwrite: bool) -> None:
         if os.environ.get("ROS_DISTRO") != "humble":
             del private["ROS_LOCALHOST_ONLY"]  # Later releases warn of it.
         nodes = [process for process in plan_processes(options) if process.package == PACKAGE]
-        supervise(nodes, f"demo_{os.getpid()}", private)
+        Supervisor(nodes, f"demo_{os.getpid()}", private).run()
     with suppress(ModuleNotFoundError):  # The evaluator's libraries are optional.
         _score(out, drive)
     click.echo(f"Done. Open {out / REPORT}, or play {out / VIDEO}")

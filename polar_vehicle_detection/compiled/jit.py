@@ -48,6 +48,10 @@ class _Cache(FunctionCache):
             _digest(Path(self._py_func.__code__.co_filename)),
         )
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # On a full disk, the code is still good for this run.
+            super().save_overload(sig, data)
+
 
 def _compile(function: Callable, fastmath: bool) -> Any:
     # Without Python's check for division by zero, loops can be vectorised.

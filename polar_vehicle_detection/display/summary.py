@@ -44,6 +44,7 @@ class Summary:
     def __init__(self) -> None:
         self.frames = 0
         self.blind_frames = 0
+        self.partial = ""  # why the results stop short of the input's end, if they do
         self.velocity_over_ground = False
         self.vehicles: dict[int, Vehicle] = {}
         # For each cue and for SEEING, the [first, after last] frames of each span in which it saw.

@@ -5,9 +5,16 @@ import os
 import signal
 import sys
 import threading
+import traceback
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.heap import keep_freed_memory
+from polar_vehicle_detection.nodes.launch.children import (
+    CRASHED,
+    SET_UP_WRONGLY,
+    STOP_PATIENCE_S,
+    log_arguments,
+)
 from polar_vehicle_detection.nodes.launch.transport import transport_environment
 
 SIGNAL_CHECK_S = 0.1
@@ -16,14 +23,20 @@ SWITCH_INTERVAL_S = 0.001
 
 def main(name: str) -> None:
     finished = threading.Event()
+
+    def finish(*_: object) -> None:
+        finished.set()
+        signal.alarm(2 * STOP_PATIENCE_S)  # One that hangs must end, even with nobody to kill it.
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: finished.set())
-    os.environ.update(transport_environment())
+        signal.signal(number, finish)
     _tune_the_process()
     try:
+        os.environ.update(transport_environment())
         _run(name, finished)
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {name}: {error}")
+        print(f"Error: {name}: {error}", file=sys.stderr)
+        sys.exit(SET_UP_WRONGLY)
     finally:
         # Else the exit spends most of its time on collecting the libraries' objects.
         gc.freeze()
@@ -55,7 +68,7 @@ def _run(name: str, finished: threading.Event) -> None:
         "recorder": RecorderNode,
         "vision": VisionNode,
     }
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    rclpy.init(args=[*sys.argv, *log_arguments()], signal_handler_options=SignalHandlerOptions.NO)
     try:
         node = kinds.get(name, StageNode)(name, finished)
         executor = SingleThreadedExecutor()
@@ -64,6 +77,9 @@ def _run(name: str, finished: threading.Event) -> None:
         try:
             while not finished.is_set():
                 executor.spin_once(SIGNAL_CHECK_S)
+        except Exception:
+            traceback.print_exc()
+            sys.exit(CRASHED)
         finally:
             finished.set()
             node.close()

@@ -14,12 +14,12 @@ from tqdm import tqdm
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Camera
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
-from polar_vehicle_detection.nodes.launch.processes import RECORDER
+from polar_vehicle_detection.nodes.launch.plan import RECORDER, split_sources
 from polar_vehicle_detection.nodes.rig_node import RigNode, Writer
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
-from polar_vehicle_detection.pipeline.recording import Recording, split_sources
+from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
 

@@ -5,11 +5,13 @@ from functools import partial
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.nodes.diagnostics import Health, report_regularly, stage_verdict
-from polar_vehicle_detection.nodes.launch.processes import ALL_STAGES
+from polar_vehicle_detection.nodes.launch.plan import ALL_STAGES
 from polar_vehicle_detection.nodes.parameters import declare_settings, follow_changes
 from polar_vehicle_detection.nodes.rig_node import RigNode, Writer
+from polar_vehicle_detection.nodes.track_ids import KeptIds
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.live import LiveScheduler
+from polar_vehicle_detection.pipeline.stages.tracker import TrackerStage
 
 
 class StageNode(RigNode):
@@ -24,6 +26,9 @@ class StageNode(RigNode):
         for section, prefix in prefixes.items():
             declare_settings(self, section, prefix)
         mine = [stage for stage in stages(self.rig) if stage.name in prefixes]
+        for stage in mine:
+            if isinstance(stage, TrackerStage):
+                stage.ids = KeptIds(self.get_namespace())
         self._writers: dict[str, Writer] = {}
         self._scheduler = scheduler = LiveScheduler(
             self.rig,

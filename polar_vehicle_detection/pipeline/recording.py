@@ -3,7 +3,6 @@
 import heapq
 import logging
 import os
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, repeat
 from pathlib import Path
@@ -100,19 +99,6 @@ class Recording:
 def title_of(sources: Sequence[str]) -> str:
     """Name a recording with its folder, as many are called just `bag` or `frames`."""
     return ", ".join("/".join(Path(source).parts[-2:]).lstrip("/") for source in sources)
-
-
-def split_sources(text: str) -> list[str]:
-    """Split a parameter as a shell would, unless it is one path with spaces in it."""
-    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for a long text)
-        return [text]
-    try:
-        sources = shlex.split(text)
-    except ValueError as error:
-        raise InputError(f"the input {text} cannot be split into paths: {error}") from None
-    if not sources:
-        raise InputError("give an `input`: a bag, or CAMERA=PATH for each camera")
-    return sources
 
 
 def split_source(source: str) -> tuple[str, Path]:

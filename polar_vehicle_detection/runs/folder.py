@@ -24,12 +24,14 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.runs.frame_index import Entry, FrameIndex
+from polar_vehicle_detection.runs.locks import locked
 from polar_vehicle_detection.stamped import NS_PER_S, DetectionDetails, Frame, Hypothesis, Tracks
 
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
 VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
 GEOJSON = "tracks.geojson"
 BAG_TOPICS = (topics.FUSED, topics.DETAILS, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
+INTERRUPTED = "the run was stopped before the end of its input"
 FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped frame
 
 
@@ -69,11 +71,12 @@ class RunFolder:
     def __enter__(self) -> "RunFolder":
         folder = self._folder
         folder.mkdir(parents=True, exist_ok=True)
-        for name in (BAG, CUE_MASKS):
-            shutil.rmtree(folder / name, ignore_errors=True)
-        for name in (VIDEO, GEOJSON, REPORT):
-            (folder / name).unlink(missing_ok=True)
         with ExitStack() as files:
+            files.enter_context(locked(folder))
+            for name in (BAG, CUE_MASKS):
+                shutil.rmtree(folder / name, ignore_errors=True)
+            for name in (VIDEO, GEOJSON, REPORT):
+                (folder / name).unlink(missing_ok=True)
             self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
             self._tracks = files.enter_context(TracksWriter(folder / TRACKS_CSV))
             columns = ("frame", "time_s", "image", "live_cues", "blind")
@@ -83,7 +86,10 @@ class RunFolder:
         self._on_earth = GeoPaths()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        if error is not None:
+            is_fault = isinstance(error, Exception)
+            self.summary.partial = f"the run failed: {error}" if is_fault else INTERRUPTED
         with closing(self._on_earth):
             with self._files:
                 self._write_frames(None, None)

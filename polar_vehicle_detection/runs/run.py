@@ -15,6 +15,7 @@ from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.runs.folder import (
+    INTERRUPTED,
     RunFolder,
     check_replaceable,
     recorded_topics,
@@ -60,6 +61,8 @@ def run_recording(
                 folder.write(topic, item)
                 if smooth and topic == topics.TRACKS:
                     online[index.find(item.stamp_ns).number] = item
+            if interrupted.is_set():
+                folder.summary.partial = INTERRUPTED
     if smooth:
         folder.replace_tracks(dict(zip(online, smooth_tracks(list(online.values())), strict=True)))
     return folder.summary

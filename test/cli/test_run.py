@@ -187,7 +187,8 @@ def test_a_signal_in_the_middle_of_a_write_leaves_whole_files(folder, monkeypatc
         signal.signal(number, before)
     assert lengths(folder / "out") == (2, 2, 2)
     assert [row["blind"] for row in rows(folder / "out" / "frames.csv")] == ["0", "0"]
-    assert "in 2 frames" in (folder / "out" / "report.html").read_text()
+    report = (folder / "out" / "report.html").read_text()
+    assert "in 2 frames" in report and "These results are partial" in report
 
 
 def test_a_full_disk_leaves_whole_rows_and_nothing_of_an_earlier_run(run_pvd, folder):

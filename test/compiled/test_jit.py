@@ -1,6 +1,9 @@
+import errno
 import os
 import subprocess
 import sys
+
+from polar_vehicle_detection.compiled.jit import kernel
 
 CALLER = """
 from callee import value
@@ -37,3 +40,11 @@ def test_kernels_follow_their_callees_and_need_no_writable_folder(tmp_path):
 
     assert [run(1, home), run(1, home), run(2, home)] == [(1, 0), (1, 1), (2, 0)]
     assert run(2, install / "__pycache__") == (2, 0)
+
+
+def test_a_kernel_runs_though_the_disk_is_too_full_to_cache_it(monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("numba.core.caching.IndexDataCacheFile.save", full)
+    assert kernel(lambda value: value + 1)(1) == 2

@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from polar_vehicle_detection.nodes.launch.supervisor import start, stop, why_no_ros
+from polar_vehicle_detection.nodes.launch.children import start, stop
+from polar_vehicle_detection.nodes.launch.supervisor import why_no_ros
 from polar_vehicle_detection.nodes.launch.transport import transport_environment
 
 PATIENCE_S = 120

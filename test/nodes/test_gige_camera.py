@@ -12,7 +12,8 @@ import pytest
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.cameras.aravis import aravis
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
 

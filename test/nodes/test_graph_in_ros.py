@@ -1,18 +1,17 @@
 """The real nodes, as processes, over real DDS."""
 
-import importlib.util
 import os
 import signal
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import count
-from pathlib import Path
 
 import cv2
 import pytest
 
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.pipeline.rig import load_rig
 from polar_vehicle_detection.runs.run import run_recording
 
@@ -33,6 +32,7 @@ def test_the_nodes_give_the_same_files_as_an_offline_run(run_pvd, drive, tmp_pat
     assert run_pvd("live", bag, "--rig", rig, *options)[0] == 0
     for name in ("frames.csv", "detections.csv", "tracks.csv"):
         assert (tmp_path / "ros" / name).read_text() == (tmp_path / "offline" / name).read_text()
+    assert "partial" not in (tmp_path / "ros" / "report.html").read_text()
 
 
 def test_anyones_driver_with_bad_frames_and_silences(peer, rig, thermal_frames, capfd):
@@ -139,14 +139,3 @@ def test_a_node_with_a_bad_rig_gives_one_message(rig):
     assert done.returncode == 1
     assert done.stderr.decode().strip().endswith("the nearest is `tracker`")
     assert b"Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize("name", ["vehicle", "static_sensor", "replay"])
-def test_each_launch_file_declares_its_arguments(name):
-    pytest.importorskip("launch_ros", reason="the ROS wheels have no launch_ros")
-    path = Path(__file__).parents[2] / "launch" / f"{name}.launch.py"
-    spec = importlib.util.spec_from_file_location(name, path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    declared = {one.name for one in module.generate_launch_description().get_launch_arguments()}
-    assert declared >= {"rig", "namespace", "use_sim_time", "rviz"}

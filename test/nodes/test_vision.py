@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.stamped import Track, Tracks
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings

@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.nodes.launch.processes import Options, plan_processes
+from polar_vehicle_detection.nodes.launch.plan import Options
+from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.nodes.launch.transport import PROFILE_VARIABLES, transport_environment
 from polar_vehicle_detection.pipeline.rig import STAGE_SECTIONS
 

@@ -7,10 +7,23 @@ from typing import Any
 
 import click
 
+from polar_vehicle_detection.runs.locks import reserved
+
+
+class _Output(click.Path):
+    """A path that no other command may write to, until this one ends."""
+
+    def convert(self, value: Any, param: Any, ctx: click.Context | None) -> Any:
+        path: Any = super().convert(value, param, ctx)
+        if ctx:
+            ctx.with_resource(reserved(path))
+        return path
+
+
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+NEW_FILE = _Output(dir_okay=False, path_type=Path)
+NEW_FOLDER = _Output(file_okay=False, path_type=Path)
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace an earlier result.")
 rig_option = click.option(

@@ -2,50 +2,28 @@
 
 import importlib.util
 import shlex
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.nodes.launch.plan import (
+    ALL_STAGES,
+    DRIVER,
+    RECORDER,
+    REPLAY,
+    RVIZ,
+    VISION,
+    Options,
+    Process,
+)
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
 from polar_vehicle_detection.runs.folder import check_replaceable
-
-ALL_STAGES = "pipeline"
-DRIVER, REPLAY, RECORDER, VISION = "driver", "replay", "recorder", "vision"
-
-
-@dataclass(frozen=True)
-class Options:
-    rig: Path
-    platform: str = ""
-    use_sim_time: bool = False
-    rviz: bool = False
-    single_process: bool = False
-    vision_msgs: bool = False
-    only: str = ""  # the names, between commas, of the rig's nodes that this host runs
-    out: Path | None = None
-    overwrite: bool = False
-    sources: tuple[str, ...] = ()  # what to replay; none for live cameras
-    rate: float = 1.0
-    loop: bool = False
-    lockstep: bool = False
-
-
-@dataclass(frozen=True)
-class Process:
-    package: str
-    executable: str
-    name: str
-    parameters: dict[str, Any] = field(default_factory=dict)
-    arguments: tuple[str, ...] = ()
-    restarts: bool = False  # if it dies
 
 
 def plan_processes(options: Options) -> list[Process]:
@@ -72,13 +50,13 @@ def plan_processes(options: Options) -> list[Process]:
         check_replaceable(out, recordings)
         saving = {"out": str(out), "overwrite": options.overwrite}
         if options.sources:
-            saving["title"] = title_of(options.sources)
+            saving |= {"title": title_of(options.sources), "replay": True}
         processes.append(Process(PACKAGE, RECORDER, RECORDER, shared | saving))
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
     if options.rviz:
         view = ("-d", str(CONFIG / "tracks.rviz"), "-f", rig.base_frame)
-        processes.append(Process("rviz2", "rviz2", "rviz", clock, view))
+        processes.append(Process("rviz2", "rviz2", RVIZ, clock, view))
     return processes
 
 

@@ -16,11 +16,17 @@ logger = logging.getLogger(__name__)
 MAX_DETECTIONS_AGE_NS = NS_PER_S
 
 
+class TrackIds:
+    """It outlives a restart of the stage, so that no two vehicles of a run share an id."""
+
+    next = 1
+
+
 class TrackerStage(Stage[Hypothesis]):
     """Detections may be of an earlier frame, so the tracks are predicted on to this one."""
 
     def __init__(self, rig: Rig) -> None:
-        self._next_id = 1  # It outlives `start`, so that no two vehicles of a run share an id.
+        self.ids = TrackIds()
         self._picture = topics.picture(rig, rig.primary)
         companions: dict[topics.Topic, Wait] = {
             topics.camera_info(rig.primary): Wait.TIMELESS,
@@ -36,7 +42,7 @@ class TrackerStage(Stage[Hypothesis]):
     def start(self, rig: Rig) -> None:
         compile_kernels()
         self._camera = RigCamera(rig, rig.primary)
-        self._tracker = Tracker(rig.tracker, rig.platform == "static", self._next_id)
+        self._tracker = Tracker(rig.tracker, rig.platform == "static", self.ids.next)
         self._used: Detections | None = None
 
     def process(self, fused: Hypothesis, inputs: Inputs, outputs: Outputs) -> None:
@@ -56,7 +62,7 @@ class TrackerStage(Stage[Hypothesis]):
             odometry, frame = inputs.odometry_at(found.stamp_ns), inputs.get(self._picture)
             detailed = found.with_details(inputs.get(topics.DETAILS))
             tracks = self._tracker.update(detailed, camera, odometry, fix, frame)
-            self._next_id = self._tracker.next_id
+            self.ids.next = self._tracker.next_id
         if tracks is None or tracks.stamp_ns != stamp_ns:
             tracks = self._tracker.predict(stamp_ns, camera, inputs.odometry_at(stamp_ns), fix)
         blind = found is None or found.blind or stamp_ns - found.stamp_ns > MAX_DETECTIONS_AGE_NS
