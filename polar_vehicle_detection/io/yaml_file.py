@@ -2,6 +2,8 @@
 
 import io
 import re
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,11 @@ def read_yaml(path: Path) -> dict[Any, Any]:
 
 
 def parse_yaml(text: str, source: str) -> Any:
+    return deepcopy(_parsed(text, source))
+
+
+@lru_cache(maxsize=8)  # Each stage reads its camera's file, which takes the parser 20 ms.
+def _parsed(text: str, source: str) -> Any:
     text = re.sub(r"(?m)^%YAML.*", "", text)  # OpenCV's `%YAML:1.0` is not valid
     text = re.sub(r"(?<!\w)\xa0", " ", text)  # pasted from a web page
     yaml = YAML(typ="safe", pure=True)

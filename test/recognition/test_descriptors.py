@@ -64,6 +64,18 @@ def test_equals_the_thesis_written_plainly(planes, method, settings, length, uni
         assert np.linalg.norm(ours - expected) < 0.02 * np.linalg.norm(expected)
 
 
+def test_linkage_agrees_with_scipy_where_neighbours_are_nearly_tied():
+    random = np.random.default_rng(2)
+    q, u = (cv2.GaussianBlur(p, (0, 0), 8) for p in random.normal(0, 200, (2, 160, 160)))
+    smooth = Planes(*np.float32([q * 0 + 2000, q - 20, u]), q < np.inf, np.ones((1, 1), "f4"))
+    corners = random.uniform(10, 90, (30, 2))
+    boxes = np.hstack([corners, corners + random.uniform(30, 60, (30, 1))])
+    descriptor = descriptor_class("clusters")(method="linkage", counts=[2, 3])
+    for box, ours in zip(boxes, describe(descriptor, smooth, boxes), strict=True):
+        expected = plain.clusters(plain.window_of(smooth, box, descriptor), descriptor)
+        np.testing.assert_allclose(ours, expected, rtol=1e-3, atol=1e-3)
+
+
 def test_two_clusters_find_the_two_faces(planes):
     feature = describe(made("clusters", planes, counts=[2]), planes, BOXES[:1])[0]
     # The faces are 14 of the window's 30 pixels apart, and 90 degrees is 15.
