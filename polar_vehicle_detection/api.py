@@ -20,6 +20,7 @@ from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.rig.validation import validated
+from polar_vehicle_detection.pipeline.robot import Robot, in_base_frame
 from polar_vehicle_detection.pipeline.scheduler import Scheduler
 from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
 from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Stamped, Tracks
@@ -95,7 +96,9 @@ class Tracker:
         self._camera = RigCamera(rig, rig.primary)
         self._tracker = tracker.Tracker(rig.tracker, rig.platform == "static")
         self._looming = Looming() if rig.measures_looming else None
+        self._robot = Robot(rig)
         self._last_ns: int | None = None
+        self._odometry: dict[str, Stamped] = {}
 
     def update(
         self, detections: Detections, time_s: float | None = None, odometry: Odometry | None = None
@@ -112,6 +115,8 @@ class Tracker:
         if detections.image_size is None:
             raise InputError("the detections need an `image_size`")
         self._last_ns = stamp_ns
+        if odometry is not None:
+            self._odometry.update(self._robot.admit(topics.ODOMETRY, odometry))
         picture = detections.picture if isinstance(detections, ShownDetections) else None
         found: Detections = ShownDetections.of(detections, picture, stamp_ns=stamp_ns)
         if self._looming and picture is not None and found.looming_per_s is None:
@@ -120,9 +125,9 @@ class Tracker:
         tracks = self._tracker.update(
             found,
             self._camera.geometry(Inputs({}), detections.image_size),
-            Inputs({topics.ODOMETRY: odometry}).odometry_at(stamp_ns),
+            Inputs(self._odometry).odometry_at(stamp_ns),
         )
-        return ShownTracks.of(tracks, picture)
+        return ShownTracks.of(in_base_frame(tracks, self._robot.rig), picture)
 
 
 @dataclass(frozen=True, repr=False)

@@ -48,6 +48,7 @@ class Frame:
     fault: str = ""  # why it cannot be judged; empty for a good frame
     is_repeat: bool = False  # a copy of the last picture, as a 9 Hz core sends between its own
     symptom: str = ""  # why it seems not to be what the rig says, such as a mosaic's wrong layout
+    frame_id: str = ""  # its camera's TF frame, if its message names one
 
     @property
     def size(self) -> tuple[int, int]:
@@ -225,6 +226,15 @@ class Odometry:
     pose: np.ndarray  # 4x4, fixed from base
     velocity_mps: np.ndarray = field(default_factory=lambda: np.zeros(3))
     turn_rate_radps: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    frame_id: str = ""  # the fixed frame
+    child_frame_id: str = ""  # the frame that the sender gave it for, which need not be the base
+    levelling: np.ndarray | None = None  # 4x4: how the sender's fixed frame was turned to be z up
+    fault: str = ""  # why it is not believed
+
+    @property
+    def pose_as_sent(self) -> np.ndarray:
+        """The pose in the sender's own fixed frame, whichever way up that is."""
+        return self.pose if self.levelling is None else self.levelling.T @ self.pose
 
     def at(self, stamp_ns: int) -> "Odometry":
         """Carry the pose to a nearby time."""
@@ -236,13 +246,30 @@ class Odometry:
 
 
 @dataclass(frozen=True)
+class Link:
+    parent: str
+    child: str
+    pose: np.ndarray  # 4x4, parent from child
+
+
+@dataclass(frozen=True)
+class Transforms:
+    """A TF message."""
+
+    stamp_ns: int
+    links: tuple[Link, ...]
+
+
+@dataclass(frozen=True)
 class Fix:
-    """The base frame's place on the WGS 84 ellipsoid."""
+    """An antenna's place on the WGS 84 ellipsoid."""
 
     stamp_ns: int
     latitude_deg: float
     longitude_deg: float
     altitude_m: float
+    frame_id: str = ""
+    antenna_m: tuple[float, ...] = (0.0, 0.0, 0.0)  # in the base frame, and above the road
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,24 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 PACKAGE = "polar_vehicle_detection"
 ROS_IS_SOURCED = "ROS_DISTRO" in os.environ
+TF_PACKAGE = {
+    "msg/TFMessage.msg": "geometry_msgs/TransformStamped[] transforms\n",
+    "CMakeLists.txt": """cmake_minimum_required(VERSION 3.16)
+project(tf2_msgs)
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+rosidl_generate_interfaces(tf2_msgs msg/TFMessage.msg DEPENDENCIES geometry_msgs)
+ament_package()
+""",
+    "package.xml": """<package format="3">
+  <name>tf2_msgs</name><version>0.0.0</version><description>TF's message</description>
+  <maintainer email="nobody@example.com">None</maintainer><license>Apache-2.0</license>
+  <member_of_group>rosidl_interface_packages</member_of_group>
+  <export><build_type>ament_cmake</build_type></export>
+</package>
+""",
+}
 
 
 def python(*arguments: object, **environment: object) -> None:
@@ -74,6 +92,22 @@ def build_messages(site_packages: Path) -> None:
         shutil.copytree(ROOT / name, source / name, symlinks=True)
     for name in ("CMakeLists.txt", "package.xml"):
         shutil.copy(ROOT / name, source)
+    _build(workspace, PACKAGE, site_packages)
+
+
+def build_tf_messages(site_packages: Path) -> None:
+    """The wheels lack tf2_msgs, of which the nodes need one message with one field."""
+    workspace = VENV / "colcon_tf"
+    shutil.rmtree(workspace, ignore_errors=True)
+    for name, text in TF_PACKAGE.items():
+        path = workspace / "src" / "tf2_msgs" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    _build(workspace, "tf2_msgs", site_packages)
+
+
+def _build(workspace: Path, package: str, site_packages: Path) -> None:
+    source = workspace / "src" / package
     python(
         *("-m", "colcon", "--log-level", "error", "--log-base", workspace / "log", "build"),
         *("--merge-install", "--event-handlers", "console_direct-"),
@@ -83,9 +117,9 @@ def build_messages(site_packages: Path) -> None:
         "--no-warn-unused-cli",
         CMAKE_PREFIX_PATH=os.environ.get("CMAKE_PREFIX_PATH", VENV),
     )
-    generated = next(workspace.glob(f"install/**/{PACKAGE}/msg/__init__.py")).parent
+    generated = next(workspace.glob(f"install/**/{package}/msg/__init__.py")).parent
     links = dict.fromkeys(workspace.glob("install/lib/*.so"), VENV / "lib")
-    links |= dict.fromkeys([generated, *generated.parent.glob("*.so")], site_packages / PACKAGE)
+    links |= dict.fromkeys([generated, *generated.parent.glob("*.so")], site_packages / package)
     for path, folder in links.items():
         folder.mkdir(exist_ok=True)
         (folder / path.name).unlink(missing_ok=True)
@@ -106,6 +140,8 @@ def main() -> None:
         (site_packages / "ament_prefix.pth").write_text(
             "import os, sys; os.environ.setdefault('AMENT_PREFIX_PATH', sys.prefix)\n"
         )
+    if evaluate("importlib.util.find_spec('tf2_msgs')") == "None":
+        build_tf_messages(site_packages)
     build_messages(site_packages)
 
 

@@ -151,12 +151,12 @@ class Bench:
 
 
 @contextmanager
-def running(clip, work, single_process):
+def running(clip, work, process_per_node):
     """Yield a bench and the rig's nodes, which find each other on this machine alone."""
     os.environ.update(transport_environment(), ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
     rig, namespace = work / "rig.yaml", f"bench_{os.getpid()}"
     rig.write_text(yaml.safe_dump(clip.rig, sort_keys=False))
-    processes = plan_processes(Options(rig, single_process=single_process))
+    processes = plan_processes(Options(rig, process_per_node=process_per_node))
     with Supervisor(processes, namespace, {}) as nodes:
         bench = Bench(clip, namespace)
         try:

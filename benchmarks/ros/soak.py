@@ -1,6 +1,6 @@
 """Drive the real nodes with seeded faults, and check that they last and recover.
 
-python -m benchmarks.ros.soak [--minutes 30] [--seed 0] [--single-process]
+python -m benchmarks.ros.soak [--minutes 30] [--seed 0] [--process-per-node]
 """
 
 import argparse
@@ -111,15 +111,15 @@ def kill_one(bench, packets, nodes, rng):
         bench.play(packets, 0.2)
     bench.statuses.clear()
     deadline_s = time.monotonic() + START_PATIENCE_S
-    while bench.statuses.get(name.replace("pipeline", "tracker"), {}).get("frames", "0") == "0":
+    while bench.statuses.get(name.replace("stages", "tracker"), {}).get("frames", "0") == "0":
         assert time.monotonic() < deadline_s, f"{name} never came back"
         bench.play(packets, 0.05)
 
 
-def soak(scene, work, duration_s, seed, single_process, pause_s=3.0):
+def soak(scene, work, duration_s, seed, process_per_node, pause_s=3.0):
     """Every fault comes at least once, however short the run."""
     clip, rng, result = Clip(scene), np.random.default_rng(seed), Result()
-    with running(clip, work, single_process) as (bench, nodes):
+    with running(clip, work, process_per_node) as (bench, nodes):
         packets = Faults(clip, rng)
         bench.play_until_tracked(packets)
         started_s, coming = time.monotonic(), list(FAULTS[::-1])
@@ -146,7 +146,7 @@ def soak(scene, work, duration_s, seed, single_process, pause_s=3.0):
 def main(arguments):
     with tempfile.TemporaryDirectory() as work:
         duration_s = 60 * arguments.minutes
-        result = soak(SCENE, Path(work), duration_s, arguments.seed, arguments.single_process)
+        result = soak(SCENE, Path(work), duration_s, arguments.seed, arguments.process_per_node)
     rows = [[fault, len(s), np.median(s), max(s)] for fault, s in result.recoveries_s.items()]
     print(tabulate(rows, ["Fault", "Times", "Median recovery, s", "Worst"], "github", ".2f"))
     tenths = np.array_split(result.memory_mb, min(10, len(result.memory_mb)))
@@ -162,5 +162,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--single-process", action="store_true")
+    parser.add_argument("--process-per-node", action="store_true")
     sys.exit(main(parser.parse_args()))

@@ -1,8 +1,8 @@
 """Rate, latency and memory of the nodes, with the thesis's cameras simulated at full rate.
 
-python -m benchmarks.ros.throughput [one|each] [LWIR_HZ]
+python -m benchmarks.ros.throughput [default|each] [LWIR_HZ]
 
-`one` is the single process at 100 Hz, and `each` a process for each node at 50 Hz. The cameras
+`default` is the default launch at 100 Hz, and `each` a process for each node at 50 Hz. The cameras
 and the reader of the results run on the same machine, and take their share of it.
 """
 
@@ -17,14 +17,14 @@ from tabulate import tabulate
 from benchmarks.ros.bench import Clip, memory_mb, running
 from polar_vehicle_detection.simulation.suites import DEMO
 
-RATES_HZ = {"one": 100, "each": 50}
+RATES_HZ = {"default": 100, "each": 50}
 WARM_UP_S, DURATION_S = 5, 20
 
 
 def measure(mode, rate_hz):
     cameras = {"rate_hz": rate_hz, "visible_rate_hz": 30, "visible_size": (1024, 768)}
     clip = Clip(DEMO.model_copy(update=cameras | {"duration_s": 1.0}))
-    with tempfile.TemporaryDirectory() as work, running(clip, Path(work), mode == "one") as both:
+    with tempfile.TemporaryDirectory() as work, running(clip, Path(work), mode == "each") as both:
         (bench, nodes), packets = both, clip.live()
         bench.play_until_tracked(packets)
         bench.play(packets, WARM_UP_S)

@@ -22,7 +22,8 @@ class _WithRosArguments(click.Command):
 @rig_option
 @click.option("--out", type=NEW_FOLDER, help="Save the results here, as `pvd run` does.")
 @click.option("--namespace", default="", help="The ROS namespace of all nodes.")
-@click.option("--single-process", is_flag=True, help="Run all stages in one process.")
+@click.option("--single-process", is_flag=True, help="Run all stages as one node.")
+@click.option("--process-per-node", is_flag=True, help="Give each stage's node its own process.")
 @click.option("--only", default="", help="Start just these nodes here, as in `tracker,display`.")
 @click.option("--use-sim-time", is_flag=True, help="Take the time from /clock.")
 @click.option("--rviz", is_flag=True, help="Start rviz too.")

@@ -18,7 +18,7 @@ from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.geometry.camera import Camera
-    from polar_vehicle_detection.io.tables.poses import Poses
+    from polar_vehicle_detection.geometry.platform_motion import CheckedPath
     from polar_vehicle_detection.pipeline.rig import Rig
 
 logger = logging.getLogger(__name__)
@@ -37,6 +37,7 @@ size_option = click.option(
 @rig_option
 @click.option("--out", required=True, type=NEW_FILE, help="The tracks, as CSV.")
 @click.option("--poses", type=EXISTING_FILE, help="The base frame's poses, in TUM format.")
+@click.option("--odom-out", type=NEW_FILE, help="Also write the tracks in the frame of --poses.")
 @click.option("--history", is_flag=True, help="Add each track's frames before it was confirmed.")
 @click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps.")
 @click.option("--geojson", type=NEW_FILE, help="Also write the tracks' paths on Earth.")
@@ -47,6 +48,7 @@ def command(
     rig_path: Path,
     out: Path,
     poses: Path | None,
+    odom_out: Path | None,
     history: bool,
     smooth: bool,
     geojson: Path | None,
@@ -58,13 +60,16 @@ def command(
 
     from tqdm import tqdm
 
+    from polar_vehicle_detection.geometry.frames import moved
     from polar_vehicle_detection.io.geojson import write_geojson
     from polar_vehicle_detection.io.tables.results import TracksWriter, read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.pipeline.robot import in_base_frame
+    from polar_vehicle_detection.runs.robot_files import completed_by_run
     from polar_vehicle_detection.tracking import offline
     from polar_vehicle_detection.tracking.result import TrackerResult
 
-    rig = load_rig(rig_path)
+    rig = completed_by_run(load_rig(rig_path), detections)
     static, camera = rig.platform == "static", primary_camera(rig, size)
     if camera.intrinsics is None:
         logger.warning("the rig has no camera_info or focal length, so tracks are 2D only")
@@ -75,16 +80,18 @@ def command(
             "--geojson needs intrinsics; the tracker's latitude_deg, longitude_deg and "
             "heading_deg in the rig; and --poses unless the platform is static"
         )
+    if odom_out and not poses:
+        raise InputError("--odom-out needs --poses")
     if poses and static:
         raise InputError("--poses was given, but the rig's platform is static")
-    outputs = [path for path in (out, geojson) if path]
+    outputs = [path for path in (out, geojson, odom_out) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("each output needs a file of its own")
     for path in outputs:
         claim(path, overwrite)
     frames = read_detections(detections, rig.cameras[rig.primary].rate_hz, rig.classes)
     path_of_base = (
-        _covering_poses(poses, [found.stamp_ns for _, found in frames]) if poses else None
+        _checked_poses(poses, rig, [found.stamp_ns for _, found in frames]) if poses else None
     )
 
     found = (
@@ -98,10 +105,16 @@ def command(
     if geojson:
         results = list(results)
         write_geojson(geojson, results)
+    if odom_out and path_of_base:
+        results = list(results)
+        with TracksWriter(odom_out) as writer:
+            for (frame, _), result in zip(frames, results, strict=True):
+                if odometry := path_of_base.at(result.stamp_ns):
+                    writer.write(frame, moved(result, odometry.pose_as_sent))
     ids: set[int] = set()
     with TracksWriter(out) as writer:
         for (frame, _), result in zip(frames, results, strict=True):
-            writer.write(frame, result)
+            writer.write(frame, in_base_frame(result, rig))
             ids.update(track.id for track in result.tracks)
     click.echo(f"{len(ids)} tracks in {len(frames)} frames: {out}")
 
@@ -119,9 +132,11 @@ def primary_camera(rig: "Rig", size: tuple[int, int] | None) -> "Camera":
     return camera
 
 
-def _covering_poses(path: Path, stamps_ns: list[int]) -> "Poses":
+def _checked_poses(path: Path, rig: "Rig", stamps_ns: list[int]) -> "CheckedPath":
+    from polar_vehicle_detection.geometry.platform_motion import CheckedPath
     from polar_vehicle_detection.io.tables.cells import seconds_text
     from polar_vehicle_detection.io.tables.poses import read_poses
+    from polar_vehicle_detection.pipeline.robot import platform_motion
 
     poses = read_poses(path)
     uncovered = [stamp_ns for stamp_ns in stamps_ns if poses.at(stamp_ns) is None]
@@ -133,4 +148,10 @@ def _covering_poses(path: Path, stamps_ns: list[int]) -> "Poses":
         if len(uncovered) == len(stamps_ns):
             raise InputError(f"{message}; poses and detections must share a clock")
         logger.warning("%s; velocities there are relative", message)
-    return poses
+    checked = CheckedPath(filter(None, map(poses.at, stamps_ns)), platform_motion(rig))
+    if faults := checked.faults:
+        message = f"{path} is not believed in {len(faults)} frames, as {faults[0]}"
+        if len(faults) > len(stamps_ns) / 2:
+            raise InputError(message)
+        logger.warning("%s. Velocities there are relative", message)
+    return checked

@@ -24,6 +24,7 @@ from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.pipeline.symptoms import SymptomWatch
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.resources import PACKAGE
@@ -73,11 +74,14 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
         sample.append(message)
         if not (frames_left := frames_left - (message[0] == topics.raw(rig.primary))):
             break
-    for name, camera in rig.cameras.items():
+    robot = Robot(rig, quiet=True)
+    for message in sample:
+        robot.admit(*message)
+    for name, camera in robot.rig.cameras.items():
         if camera.mount:
             yield from _mount(name, camera.mount)
         elif name == rig.primary:
-            yield Finding("warning", name, "it has no `mount`, so range comes from height alone")
+            yield Finding("warning", name, "with no `mount` or TF, range comes from height alone")
         if not (sources or camera.driver):
             yield from _lens(rig, name, None, None)
             yield Finding("ok", name, "its frames are not checked, as no recording is given")
@@ -88,6 +92,8 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
         except InputError as error:
             yield Finding("error", name, str(error))
     if recording:
+        if robot.odometry_fault:
+            yield Finding("error", topics.ODOMETRY, robot.odometry_fault)
         yield from _clocks(rig, recording, sample)
         yield from _trial_run(rig, sample)
 

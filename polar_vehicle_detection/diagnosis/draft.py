@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from polar_vehicle_detection.io.bags.reader import BagReader
 from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
+from polar_vehicle_detection.pipeline.recording import tf_topics
+from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.pipeline.symptoms import layouts_that_fit
 from polar_vehicle_detection.polarimetry import inspection
 from polar_vehicle_detection.stamped import NS_PER_S, Frame
@@ -68,17 +72,19 @@ def draft_rig(path: Path, layout: tuple[int, ...] | None) -> str:
         "platform: moving  # or `static`, for a mast or a tripod",
         "cameras:",
     ]
+    robot, odometry_topics = _robot(bag, chosen)
     for camera in chosen.values():
         lines.append(f"  {CAMERA_NAMES[camera.kind]}:")
         keys = _camera_lines(bag, camera, layout, offsets_s.get(camera.topic, 0))
-        lines += [f"    {line}" for line in keys]
+        lines += [f"    {line}" for line in (*keys, *_mount_lines(robot, camera))]
     lines += [
         f"  # Not used: {json.dumps(camera.topic)}"
         for camera in cameras
         if camera.topic not in images
     ]
-    for key, kind in (("odometry_topic", ODOMETRY), ("fix_topic", FIX)):
-        for number, topic in enumerate(_held(bag, kind)):
+    lines += _platform_lines(robot)
+    for key, names in (("odometry_topic", odometry_topics), ("fix_topic", _held(bag, FIX))):
+        for number, topic in enumerate(names):
             lines.append(f"{'# ' if number else ''}{key}: {json.dumps(topic)}")
     return "\n".join(lines) + "\n"
 
@@ -148,4 +154,44 @@ def _camera_lines(
         yield f"# camera_info: {CAMERA_NAMES[camera.kind]}.yaml"
         yield "# focal_length_mm: 13"
         yield "# sensor_width_mm: 10.88"
+
+
+def _robot(bag: BagReader, cameras: dict[str, _Camera]) -> tuple[Robot, list[str]]:
+    """Return what the bag says of its robot, and its odometry topics, the believable ones first."""
+    # A layout has no bearing on frames, but a polarimeter must have one.
+    settings: dict[str, Any] = {CAMERA_NAMES[kind]: {"kind": kind} for kind in cameras}
+    settings.get(CAMERA_NAMES["polarimeter"], {})["layout"] = [0, 45, 135, 90]
+    known: list[topics.Message] = []
+    for name, topic in tf_topics(bag).items():
+        first = islice(bag.items([name]), None if topic == topics.TF_STATIC else FIRST_ITEMS)
+        known += [(topic, item) for _, item in first]
+    known += [(topics.raw(CAMERA_NAMES[kind]), one.frame) for kind, one in cameras.items()]
+    robots = {}
+    for name in _held(bag, ODOMETRY) or [""]:
+        robot = robots[name] = Robot(Rig.model_validate({"cameras": settings}), quiet=True)
+        samples = [(topics.ODOMETRY, item) for _, item in islice(bag.items([name]), FIRST_ITEMS)]
+        for message in known + samples:
+            robot.admit(*message)
+    names = sorted(robots, key=lambda name: bool(robots[name].odometry_fault))
+    return robots[names[0]], list(filter(None, names))
+
+
+def _mount_lines(robot: Robot, camera: _Camera) -> Iterator[str]:
+    frame = json.dumps(camera.frame.frame_id)
+    if mount := robot.rig.cameras[CAMERA_NAMES[camera.kind]].mount:
+        xyz_m, rpy_deg = (np.round(values, 3).tolist() for values in (mount.xyz_m, mount.rpy_deg))
+        yield f"# TF gives the mount of {frame}: xyz_m {xyz_m}, rpy_deg {rpy_deg}."
+        return
+    if robot.tree.links:
+        yield f"# TF does not join its images' frame, {frame}, to the base. Set `frame_id`, or:"
     yield "# mount: {xyz_m: [0, 0, 1.65], rpy_deg: [0, 0, 0]}  # measure it: z is above the road"
+
+
+def _platform_lines(robot: Robot) -> Iterator[str]:
+    rig = robot.rig
+    if rig.base_frame in robot.tree:
+        yield f"base_frame: {json.dumps(rig.base_frame)}"
+        if robot.height_sigma_m:
+            yield "# base_height_m: 0.3  # above the road, which TF does not tell"
+    if robot.odometry_fault:
+        yield f"# As it stands, {robot.odometry_fault}."

@@ -24,6 +24,9 @@ class Mount(Settings):
         (0.0, 0.0, 0.0),
         description="Roll, pitch and yaw. Zeros look forward and level; positive pitch looks down.",
     )
+    height_sigma_m: float | None = Field(
+        None, gt=0, description="The 1-sigma error of a height that is only a guess."
+    )
 
     def base_from_optical(self) -> np.ndarray:
         pose = np.eye(4)
@@ -57,6 +60,9 @@ class Intrinsics:
                 )
             )
         return replace(self, size=size)
+
+    def undistorted(self) -> "Intrinsics":
+        return replace(self, distortion=(), fisheye=False)
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """Return the (N, 3) optical-frame directions, with z = 1, of (N, 2) pixels."""
@@ -109,3 +115,10 @@ class Calibration:
 
     stamp_ns: int
     intrinsics: Intrinsics | None
+    rectified: Intrinsics | None = None  # the lens of its rectified pictures, if P gives one
+    frame_id: str = ""
+    mount: Mount | None = None  # where TF has the camera now, if it moves on the platform
+
+    def as_rectified(self) -> "Calibration":
+        lens = self.rectified or (self.intrinsics and self.intrinsics.undistorted())
+        return replace(self, intrinsics=lens)

@@ -35,7 +35,8 @@ class GeoReference:
             yaw_rad = math.atan2(odometry.pose[1, 0], odometry.pose[0, 0])
             self._east_from_fixed = cmath.rect(1, self._first_yaw_rad - yaw_rad)
         if fix is not None and fix != self._anchor and np.isfinite(_degrees(fix)).all():
-            self._anchor, self._anchor_position = fix, odometry.at(fix.stamp_ns).pose[:3, 3]
+            antenna_m = odometry.at(fix.stamp_ns).pose[:3] @ (*fix.antenna_m, 1)
+            self._anchor, self._anchor_position = fix, antenna_m
             self._extend_path(fix, self._anchor_position[:2])
         elif self._anchor_position is None:
             self._anchor_position = odometry.pose[:3, 3]

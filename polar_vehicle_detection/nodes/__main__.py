@@ -5,7 +5,10 @@ import os
 import signal
 import sys
 import threading
+import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.heap import keep_freed_memory
@@ -15,9 +18,10 @@ from polar_vehicle_detection.nodes.launch.children import (
     STOP_PATIENCE_S,
     log_arguments,
 )
+from polar_vehicle_detection.nodes.launch.plan import STAGE_GROUP
 from polar_vehicle_detection.nodes.launch.transport import transport_environment
 
-SIGNAL_CHECK_S = 0.1
+SIGNAL_CHECK_S, SPIN_S = 0.1, 0.5
 SWITCH_INTERVAL_S = 0.001
 
 
@@ -53,13 +57,13 @@ def _tune_the_process() -> None:
 def _run(name: str, finished: threading.Event) -> None:
     # Imported after the signal handlers are in place, as this takes seconds.
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
+    from rclpy.utilities import remove_ros_args
 
     from polar_vehicle_detection.nodes.driver import DriverNode
     from polar_vehicle_detection.nodes.recorder import RecorderNode
     from polar_vehicle_detection.nodes.replay import ReplayNode
-    from polar_vehicle_detection.nodes.stage_node import StageNode
+    from polar_vehicle_detection.nodes.stage_node import StageProcess
     from polar_vehicle_detection.nodes.vision import VisionNode
 
     kinds = {
@@ -70,25 +74,47 @@ def _run(name: str, finished: threading.Event) -> None:
     }
     rclpy.init(args=[*sys.argv, *log_arguments()], signal_handler_options=SignalHandlerOptions.NO)
     try:
-        node = kinds.get(name, StageNode)(name, finished)
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        work: Any
+        if name in kinds:
+            work = kinds[name](name, finished)
+        else:
+            names = remove_ros_args(sys.argv)[2:] if name == STAGE_GROUP else [name]
+            work = StageProcess(names, finished)
+        nodes = getattr(work, "nodes", [work])
         gc.freeze()  # A full collection of the libraries' objects would stall several frames.
-        try:
+        # An executor's every wake costs time for each of its nodes, so each node has its own.
+        with ThreadPoolExecutor(len(nodes)) as threads:
+            spinning = [threads.submit(_spin, node, finished) for node in nodes]
+            # Not `finished.wait`: the signal handler would deadlock on the lock that it holds.
             while not finished.is_set():
-                executor.spin_once(SIGNAL_CHECK_S)
-        except Exception:
-            traceback.print_exc()
-            sys.exit(CRASHED)
-        finally:
-            finished.set()
-            node.close()
-            executor.shutdown()
+                time.sleep(SIGNAL_CHECK_S)
+        work.close()
+        for node in nodes:
             node.destroy_node()
-        if node.failure:
-            raise node.failure
+        if not all(one.result() for one in spinning):
+            sys.exit(CRASHED)
+        if failure := nodes[0].failure:
+            raise failure
     finally:
         rclpy.shutdown()
+
+
+def _spin(node: Any, finished: threading.Event) -> bool:
+    """Return False if the node crashed."""
+    from rclpy.executors import SingleThreadedExecutor
+
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    try:
+        while not finished.is_set():
+            executor.spin_once(SPIN_S)
+    except Exception:
+        traceback.print_exc()
+        return False
+    finally:
+        finished.set()
+        executor.shutdown()
+    return True
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from polar_vehicle_detection.io.messages.decoding import (
     DECODERS,
     ENCODINGS,
     IMAGE,
+    frame_of,
     frame_pixels,
     packed_rows,
     stamp_of,
@@ -54,7 +55,9 @@ def message_class(name: str) -> Any:
 def to_message(item: Any, frame_id: str, compressed: bool = False) -> Any:
     if compressed:  # as PNG, which loses nothing
         message = _bridge.cv2_to_compressed_imgmsg(item.pixels, "png")
-        message.header = build_message("std_msgs/Header", header_fields(item.stamp_ns, frame_id))
+        message.header = build_message(
+            "std_msgs/Header", header_fields(item.stamp_ns, item.frame_id or frame_id)
+        )
         return message
     return build_message(message_type(type(item)), message_fields(item, frame_id))
 
@@ -178,7 +181,9 @@ def _tracks(message: Any, _: str) -> Tracks:
 
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **DECODERS,
-    IMAGE: lambda image, topic: Frame(stamp_of(image), _pixels(image, topic)),
+    IMAGE: lambda image, topic: Frame(
+        stamp_of(image), _pixels(image, topic), frame_id=frame_of(image)
+    ),
     message_type(StokesFrame): _stokes,
     message_type(Hypothesis): _hypothesis,
     message_type(Detections): _detections,

@@ -9,6 +9,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 
 from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.live import START_GRACE_S, LiveScheduler
 from polar_vehicle_detection.pipeline.scheduler import StageState
 from polar_vehicle_detection.stamped import Detections, Hypothesis, Tracks
@@ -114,6 +115,8 @@ def stage_verdict(node: RigNode, scheduler: LiveScheduler, state: StageState) ->
         if stage.lead in node.inputs:
             state.warn_once("silence", errors[0])
     warnings = [*scheduler.clock_faults(state).values(), scheduler.intake.symptom(stage.lead)]
+    if stage.reads(topics.ODOMETRY):
+        warnings.append(scheduler.robot.odometry_fault)
     for item in state.outputs.values():
         if isinstance(item, Hypothesis) and not item.alive:
             warnings.append(f"abstains: {item.blind_reason}")

@@ -17,18 +17,17 @@ class DriverNode(RigNode):
         if camera not in self.rig.cameras or self.rig.cameras[camera].driver is None:
             raise InputError(f"the rig has no camera `{camera}` with a `driver` section")
         self._driver = Driver(self.rig.cameras[camera], self.rig.silence_s)
-        self._images, self._lenses = (
-            self.writer(topic(camera), self.rig.optical_frame(camera))
-            for topic in (topics.raw, topics.camera_info)
-        )
+        self._images = self.writer(topics.raw(camera))
+        self._lenses = self.writer(topics.camera_info(camera))
+        self._frame_id = self.rig.optical_frame(camera)
         self._health = Health(self, "driver", self._verdict, self._driver.settings.device)
         report_regularly(self, [self._health])
         self.work_beside(self._publish)
 
     def _publish(self) -> None:
         for frame in self._driver.frames(self.finished):
-            self._lenses.write(Calibration(frame.stamp_ns, self._driver.lens))
-            self._images.write(frame)
+            self._lenses.write(Calibration(frame.stamp_ns, self._driver.lens), self._frame_id)
+            self._images.write(frame, self._frame_id)
             self._health.count(frame.stamp_ns)
 
     def _verdict(self) -> Verdict:

@@ -14,7 +14,9 @@ from polar_vehicle_detection.io.outputs import claim_output
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.launch.children import CRASHED, REPLAY_ENDED
 from polar_vehicle_detection.nodes.rig_node import RigNode
+from polar_vehicle_detection.nodes.robot_feed import RobotFeed
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.runs.folder import INTERRUPTED, RunFolder, recorded_topics
 from polar_vehicle_detection.runs.frame_index import FrameIndex
 from polar_vehicle_detection.stamped import NS_PER_S
@@ -46,6 +48,8 @@ class RecorderNode(RigNode):
         self._answered, self._unanswered = -1, 0
         self._health = Health(self, name, self._verdict)
         report_regularly(self, [self._health])
+        self._robot = Robot(self.rig, quiet=True)
+        RobotFeed(self, self._robot, self._robot.admit, [topics.raw(self.rig.primary)])
         self.read(topics.raw(self.rig.primary), self._on_frame, QUEUE_DEPTH)
         for topic in recorded_topics(self.rig):
             if topic != topics.MARKERS:
@@ -67,7 +71,8 @@ class RecorderNode(RigNode):
             self._folder.summary.partial = ""
         self.finished.set()
 
-    def _on_frame(self, _: str, frame: Any) -> None:
+    def _on_frame(self, topic: str, frame: Any) -> None:
+        self._robot.admit(topic, frame)
         if self._fault:
             return
         self._newest_frame_ns = self._index.add(frame.stamp_ns + self._offset_ns).stamp_ns
@@ -110,6 +115,9 @@ class RecorderNode(RigNode):
         if self._files is None:
             self._files = ExitStack()
             self._files.enter_context(self._folder)
+        if self._robot.rig is not self.rig:
+            self.rig = self._robot.rig
+            self._folder.write(topics.RIG, self.rig)
         self._folder.write(topic, item)
         if topic == topics.TRACKS:
             number = self._index.find(item.stamp_ns).number

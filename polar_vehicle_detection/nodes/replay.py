@@ -16,12 +16,13 @@ from polar_vehicle_detection.geometry.camera import Calibration, Camera
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.launch.plan import RECORDER, split_sources
 from polar_vehicle_detection.nodes.rig_node import RigNode, Writer
+from polar_vehicle_detection.nodes.robot_feed import has_tf
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
-from polar_vehicle_detection.stamped import NS_PER_S, Frame
+from polar_vehicle_detection.stamped import NS_PER_S, Frame, Transforms
 
 logger = logging.getLogger(__name__)
 
@@ -53,10 +54,14 @@ class ReplayNode(RigNode):
             if topics.camera_info(camera) not in self._recording.topics
         }
         self._writers: dict[str, Writer] = {
-            topic: self.writer(topic, topics.frame_of(self.rig, topic))
+            topic: self.writer(topic)
             for topic in self.inputs
             if topic in self._recording.topics or topic.kind is Calibration
+            if has_tf() or topic.kind is not Transforms
         }
+        if set(self._recording.topics) - self._writers.keys():
+            logger.warning("tf2_msgs is not installed, so the bag's TF is not played")
+        self._has_begun = False
         self._clock_publisher = self.create_publisher(Clock, "/clock", 10) if with_clock else None
         self._follow_answers()
         self._nodes_seen: dict[str, int] = {}  # by each part of the rig
@@ -135,10 +140,14 @@ class ReplayNode(RigNode):
             for topic, item in self._recording:
                 time_ns = self._recording.time_ns(topic, item)
                 if now_ns is None and topic == primary:
-                    now_ns = time_ns
+                    if not self._has_begun:  # so that TF and odometry are there before this frame
+                        self.finished.wait(SETTLE_S)
+                    now_ns, due_s, self._has_begun = time_ns, time.monotonic(), True
                 # The primary camera keeps the time; a topic on another clock does not upset it.
-                if now_ns is not None and (
-                    topic == primary or 0 <= time_ns - now_ns < CLOCK_FAULT_NS
+                if (
+                    now_ns is not None
+                    and not isinstance(item, Transforms)
+                    and (topic == primary or 0 <= time_ns - now_ns < CLOCK_FAULT_NS)
                 ):
                     step_s = max(time_ns - now_ns, 0) / NS_PER_S / self._rate
                     now_ns, interval_s = time_ns, step_s or interval_s
@@ -169,7 +178,8 @@ class ReplayNode(RigNode):
             if topic in self._lenses:
                 self._publish_lens(*self._lenses[topic], item)
             self._asked_ns[topic] = time_ns
-        self._writers[topic].write(item)
+        if topic in self._writers:
+            self._writers[topic].write(item, topics.frame_of(self.rig, topic))
 
     def _publish_lens(self, camera: str, from_files: Camera, frame: Frame) -> None:
         settings = self.rig.cameras[camera]
@@ -177,7 +187,8 @@ class ReplayNode(RigNode):
         if lens is None or lens.size is None:
             size = (frame.size[0], frame.size[1] - sum(settings.rows_left_to_cut))
             lens = camera_for_frame(settings, from_files, None, size).intrinsics
-        self._writers[topics.camera_info(camera)].write(Calibration(frame.stamp_ns, lens))
+        frame_id = frame.frame_id or self.rig.optical_frame(camera)
+        self._writers[topics.camera_info(camera)].write(Calibration(frame.stamp_ns, lens), frame_id)
 
     def _await_answers(self, topic: str) -> None:
         if self.lockstep and topic in self._asked_ns:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
 from polar_vehicle_detection.errors import InputError
@@ -53,7 +54,8 @@ class RigNode(Node):
         self.finished = finished
         self.failure: Exception | None = None
         self._worker: threading.Thread | None = None
-        logging.getLogger(PACKAGE).addHandler(_ToRosLog(self))
+        if not any(isinstance(one, _ToRosLog) for one in logging.getLogger(PACKAGE).handlers):
+            self.take_the_log()
         path = self.fixed_parameter("rig", "", "The rig file.")
         if not path:
             raise InputError("give the rig file, with `--ros-args -p rig:=FILE`")
@@ -81,6 +83,12 @@ class RigNode(Node):
         options["event_callbacks"] = SubscriptionEventCallbacks(use_default_callbacks=False)
         return super().create_subscription(*arguments, **options)
 
+    def take_the_log(self) -> None:
+        """A process has one log, which goes out under this node's name."""
+        log = logging.getLogger(PACKAGE)
+        log.handlers = [one for one in log.handlers if not isinstance(one, _ToRosLog)]
+        log.addHandler(_ToRosLog(self))
+
     def fixed_parameter(self, name: str, default: Any, description: str) -> Any:
         descriptor = ParameterDescriptor(
             description=description, read_only=True, dynamic_typing=isinstance(default, float)
@@ -99,8 +107,12 @@ class RigNode(Node):
         return COMPRESSED_IMAGE if is_compressed else message_type(topic.kind)
 
     def read(
-        self, topic: Topic, deliver: Callable[[str, Any], object], depth: int = QUEUE_DEPTH
-    ) -> None:
+        self,
+        topic: Topic,
+        deliver: Callable[[str, Any], object],
+        depth: int = QUEUE_DEPTH,
+        latched: bool = False,
+    ) -> Any:
         """Subscribe. A bad image is delivered with no pixels, and other bad messages not at all."""
         name, is_image = self.message_type(topic), topic.kind is Frame
 
@@ -118,17 +130,22 @@ class RigNode(Node):
                 deliver(topic, item)
 
         qos = QoSProfile(depth=depth)
-        if is_image or topic in self.inputs:
+        if latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        elif is_image or topic in self.inputs:
             # Sensor-data QoS, which matches reliable and best-effort publishers alike.
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
         subscription = self.create_subscription(
             message_class(name), self.ros_name(topic), on_message, qos
         )
+        return subscription
 
-    def writer(self, topic: Topic, frame_id: str) -> "Writer":
-        name = self.message_type(topic)
-        publisher = self.create_publisher(message_class(name), self.ros_name(topic), QUEUE_DEPTH)
-        return Writer(publisher, frame_id, name == COMPRESSED_IMAGE)
+    def writer(self, topic: Topic) -> "Writer":
+        name, qos = self.message_type(topic), QoSProfile(depth=QUEUE_DEPTH)
+        if topic == topics.TF_STATIC:
+            qos = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        publisher = self.create_publisher(message_class(name), self.ros_name(topic), qos)
+        return Writer(publisher, name == COMPRESSED_IMAGE, topic == topics.TF_STATIC)
 
     def work_beside(self, work: Callable[[], None]) -> None:
         """Run `work` on a thread. The process ends with it, and raises its error."""
@@ -149,14 +166,16 @@ class RigNode(Node):
             self._worker.join(STOP_PATIENCE_S)
 
 
+@dataclass(frozen=True)
 class Writer:
-    def __init__(self, publisher: Any, frame_id: str, compressed: bool) -> None:
-        self._publisher, self._frame_id, self._compressed = publisher, frame_id, compressed
+    publisher: Any
+    is_compressed: bool
+    is_latched: bool
 
     @property
     def is_read(self) -> bool:
-        return bool(self._publisher.get_subscription_count())
+        return self.is_latched or bool(self.publisher.get_subscription_count())
 
-    def write(self, item: Any) -> None:
+    def write(self, item: Any, frame_id: str) -> None:
         if self.is_read:
-            self._publisher.publish(to_message(item, self._frame_id, self._compressed))
+            self.publisher.publish(to_message(item, frame_id, self.is_compressed))

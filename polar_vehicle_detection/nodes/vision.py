@@ -7,7 +7,9 @@ from polar_vehicle_detection.nodes.conversions import build_message, message_cla
 from polar_vehicle_detection.nodes.diagnostics import Health, Verdict, report_regularly
 from polar_vehicle_detection.nodes.launch.processes import check_vision_msgs
 from polar_vehicle_detection.nodes.rig_node import QUEUE_DEPTH, RigNode
+from polar_vehicle_detection.nodes.robot_feed import RobotFeed
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.stamped import Tracks
 
 ARRAY_2D, ARRAY_3D = "vision_msgs/Detection2DArray", "vision_msgs/Detection3DArray"
@@ -21,6 +23,8 @@ class VisionNode(RigNode):
         self._health = Health(self, name, self._verdict)
         self._flat = self.create_publisher(message_class(ARRAY_2D), "tracks_2d", QUEUE_DEPTH)
         self._solid = self.create_publisher(message_class(ARRAY_3D), "tracks_3d", QUEUE_DEPTH)
+        self._robot = Robot(self.rig, quiet=True)
+        RobotFeed(self, self._robot, self._robot.admit, ())
         self.read(topics.TRACKS, self._republish)
         report_regularly(self, [self._health])
 
@@ -30,9 +34,10 @@ class VisionNode(RigNode):
         if tracks.blind and not tracks.tracks:
             self._withheld += 1
             return
-        flat = detections_2d(tracks, self.rig.optical_frame(self.rig.primary))
+        rig = self._robot.rig
+        flat = detections_2d(tracks, rig.optical_frame(rig.primary))
         self._flat.publish(build_message(ARRAY_2D, flat))
-        solid = detections_3d(tracks, self.rig.base_frame)
+        solid = detections_3d(tracks, rig.base_frame)
         if solid["detections"] or not tracks.tracks:
             self._solid.publish(build_message(ARRAY_3D, solid))
         self._health.count(tracks.stamp_ns)

@@ -16,6 +16,11 @@ def stages(rig: Rig) -> list[Stage]:
     return [*detection_stages(rig), TrackerStage(rig), DisplayStage(rig)]
 
 
+def frame_ids(rig: Rig) -> dict[str, str]:
+    """Return the TF frame of each topic that the stages write."""
+    return {topic: frame for stage in stages(rig) for topic, frame in stage.outputs.items()}
+
+
 def detection_stages(rig: Rig) -> list[Stage]:
     """Return those that lead from frames to detections."""
     cues = cue_cameras(rig)

@@ -1,12 +1,14 @@
 """The scheduler in real time. Its stages run on threads, and it adds these rules:
 
 - A stage that has fallen behind takes the newest frame, and drops the rest.
-- A stage skips frames to stay under its greatest rate.
+- The paced stages all run on the same frames: no more often than the greatest rate of any of them,
+  nor than the slowest can keep up with.
 - A frame that has waited for the rig's `silence_s` goes on without its missing companions.
 - No failure stops a stage.
 """
 
 import logging
+import math
 import threading
 import time
 from collections import defaultdict
@@ -26,22 +28,30 @@ logger = logging.getLogger(__name__)
 START_GRACE_S = 4.0
 # Frames that were held for a companion are all done, if that takes no longer than this.
 MAX_CATCH_UP_S = 0.04
+# One slow frame, such as the first, must not hold back the next ones for longer than this.
+MAX_PERIOD_S = 0.4
+REMEMBERED_CHOICES = 32
 
 
 class RateLimit:
-    """Chooses frames by their stamps, so that no more than a given rate pass."""
+    """Chooses frames by their stamps, so that they pass no more often than a period, on average."""
 
     def __init__(self) -> None:
-        self._due_ns = 0
+        self._passed_ns = self._due_ns = 0
+        self._choices: dict[int, bool] = {}
 
-    def passes(self, stamp_ns: int, rate_hz: float) -> bool:
-        period_ns = round(NS_PER_S / rate_hz)
-        if 0 < self._due_ns - stamp_ns <= period_ns:
-            return False
-        # Up to a quarter of a period is made up, so a camera at this very rate loses no frame.
-        late_ns = min(max(stamp_ns - self._due_ns, 0), period_ns // 4)
-        self._due_ns = stamp_ns - late_ns + period_ns
-        return True
+    def passes(self, stamp_ns: int, period_s: float) -> bool:
+        """Each stage that asks about a frame gets the same answer."""
+        if stamp_ns not in self._choices:
+            self._choices[stamp_ns] = passes = not self._passed_ns < stamp_ns < self._due_ns
+            if passes:
+                # A quarter of a period can be made up, so a camera at this very rate loses nothing.
+                period_ns = round(period_s * NS_PER_S)
+                late_ns = min(max(stamp_ns - self._due_ns, 0), period_ns // 4)
+                self._passed_ns, self._due_ns = stamp_ns, stamp_ns - late_ns + period_ns
+            if len(self._choices) > REMEMBERED_CHOICES:
+                del self._choices[next(iter(self._choices))]
+        return self._choices[stamp_ns]
 
 
 class LiveScheduler(Scheduler):
@@ -58,14 +68,21 @@ class LiveScheduler(Scheduler):
         limit_rates: bool = True,
     ) -> None:
         super().__init__(rig, stages, emit, is_wanted)
-        self._silence_s, self._limit_rates, self._stopping = rig.silence_s, limit_rates, False
+        self._silence_s, self._stopping = rig.silence_s, False
         self._changed = threading.Condition()  # It guards the pairings.
-        self._limits = defaultdict[StageState, RateLimit](RateLimit)
+        self._limits = defaultdict[str, RateLimit](RateLimit)  # by camera
         self._heard_s = dict.fromkeys(self.states, time.monotonic() + START_GRACE_S)
         self._give_up_s: dict[StageState, float] = {}
-        # The quick stages share a thread, as many threads would fight for Python's lock.
+        # Without the stage that sets the pace, nothing here knows which frames it will take.
+        paced = [state for state in self.states if state.stage.is_paced]
+        has_pace = limit_rates and any(state.stage.max_rate_hz < math.inf for state in paced)
+        self._paced = paced if has_pace else []
+        # The quick stages share threads, as many would fight for Python's lock.
         quick = [state for state in self.states if not state.stage.is_slow]
-        groups = [quick, *([state] for state in self.states if state.stage.is_slow)]
+        groups = [
+            [state for state in quick if state.stage.is_paced is kind] for kind in (False, True)
+        ]
+        groups += [[state] for state in self.states if state.stage.is_slow]
         self._group_of = {state: group for group in groups for state in group}
         self._threads = [
             threading.Thread(target=self._work, args=[group], daemon=True)
@@ -97,23 +114,38 @@ class LiveScheduler(Scheduler):
                 state.stamp_ns += 1
                 self._publish(topics.TRACKS, Tracks(state.stamp_ns, (), False, blind=True))
 
-    def _queue(self, state: StageState, topic: str, item: Stamped) -> None:
-        stage, is_lead = state.stage, topic == state.stage.lead
+    def deliver(self, topic: str, item: Stamped) -> None:
         with self._changed:
-            is_limited = is_lead and self._limit_rates and not state.pairing.is_late(item)
-            if is_limited and not self._limits[state].passes(item.stamp_ns, stage.max_rate_hz):
-                state.pairing.dropped += 1
-                self._heard_s[state] = time.monotonic()
-            elif state.pairing.push(topic, item) and is_lead:
-                self._heard_s[state] = time.monotonic()
-            if state.pairing.backlog:
-                self._changed.notify_all()
+            for state in self._readers(topic):
+                is_lead = topic == state.stage.lead
+                is_skipped = is_lead and self._skips(state, item)
+                if (is_skipped or state.pairing.push(topic, item)) and is_lead:
+                    self._heard_s[state] = time.monotonic()
+            self._changed.notify_all()
+
+    def _skips(self, state: StageState, lead: Stamped) -> bool:
+        if state not in self._paced or state.pairing.is_late(lead):
+            return False
+        busy_s = max(self._frame_s(one) for one in self._paced)
+        period_s = max(
+            min(busy_s, MAX_PERIOD_S), *(1 / one.stage.max_rate_hz for one in self._paced)
+        )
+        if self._limits[state.stage.lead.partition("/")[0]].passes(lead.stamp_ns, period_s):
+            return False
+        state.pairing.dropped += 1
+        for output in state.stage.outputs:
+            for reader in self._readers(output):
+                reader.pairing.excuse(output, lead.stamp_ns)
+        return True
+
+    def _frame_s(self, state: StageState) -> float:
+        """Return how long this stage's thread takes over a frame."""
+        return sum(other.busy_s for other in self._group_of[state])
 
     def _take(self, state: StageState, give_up: bool) -> Pair | None:
         now_s = time.monotonic()
         give_up_s = self._give_up_s.setdefault(state, now_s + self._silence_s)
-        frame_s = sum(other.busy_s for other in self._group_of[state])
-        is_behind = state.pairing.backlog * frame_s > MAX_CATCH_UP_S
+        is_behind = state.pairing.backlog * self._frame_s(state) > MAX_CATCH_UP_S
         if pair := state.pairing.take(newest=is_behind, give_up=give_up or now_s >= give_up_s):
             del self._give_up_s[state]
         return pair

@@ -1,27 +1,84 @@
 """The whole graph with no ROS: every frame, in order, the same result each time."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Collection, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
 
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.pipeline.scheduler import Scheduler
+from polar_vehicle_detection.pipeline.stages.base import Stage
 from polar_vehicle_detection.pipeline.topics import Message
+
+Value = TypeVar("Value")
+# A few frames' worth of messages: enough to ride out a slow one, and little memory.
+ITEMS_AHEAD = 24
 
 
 def run_offline(
     rig: Rig, items: Iterable[Message], wanted: Collection[str] = (topics.TRACKS,)
 ) -> Iterator[Message]:
     """Feed (topic, item) pairs through the rig's graph, and yield those of the `wanted` topics."""
+    return _run(rig, stages(rig), items, wanted)
+
+
+def run_overlapped(
+    rig: Rig, items: Iterable[Message], wanted: Collection[str]
+) -> Generator[Message, None, None]:
+    """As `run_offline`, but reading, the stages, drawing and the caller each have a thread."""
+    drawing = [stage for stage in stages(rig) if topics.OVERLAY in stage.outputs]
+    others = [stage for stage in stages(rig) if topics.OVERLAY not in stage.outputs]
+    passed_on = {*wanted, topics.RIG, *(t for one in drawing for t in (one.lead, *one.companions))}
+    tracked = _run(rig, others, ahead(items), passed_on)
+    return ahead(_run(rig, drawing, ahead(tracked), wanted, are_admitted=True))
+
+
+def _run(
+    rig: Rig,
+    mine: Iterable[Stage],
+    items: Iterable[Message],
+    wanted: Collection[str],
+    are_admitted: bool = False,
+) -> Iterator[Message]:
     results: list[Message] = []
-    scheduler = Scheduler(rig, stages(rig), lambda *one: results.append(one), wanted.__contains__)
+    scheduler = Scheduler(rig, mine, lambda *one: results.append(one), wanted.__contains__)
     for topic, item in items:
-        if scheduler.is_restart(topic, item):
-            scheduler.run_ready(give_up=True)
-        if (admitted := scheduler.push(topic, item)) is not None and topic in wanted:
-            yield topic, admitted
+        if topic == topics.RIG:
+            scheduler.robot, admitted = Robot(item), []
+        else:
+            admitted = [(topic, item)] if are_admitted else scheduler.admit(topic, item)
+        if scheduler.robot.rig is not rig and topics.RIG in wanted:
+            results.append((topics.RIG, rig := scheduler.robot.rig))
+        for message in admitted:
+            if scheduler.is_restart(*message):
+                scheduler.run_ready(give_up=True)
+            scheduler.deliver(*message)
+            if message[0] in wanted:
+                results.append(message)
         scheduler.run_ready()
         yield from results
         results.clear()
     scheduler.run_ready(give_up=True)
     yield from results
+
+
+def ahead(values: Iterable[Value]) -> Generator[Value, None, None]:
+    """Yield the values in order, while a thread works out the next ones."""
+    source, thread = iter(values), ThreadPoolExecutor(1)
+    coming = deque(thread.submit(_next, source) for _ in range(ITEMS_AHEAD))
+    try:
+        while found := coming.popleft().result():
+            coming.append(thread.submit(_next, source))
+            yield found[0]
+    finally:
+        thread.shutdown(cancel_futures=True)
+        if isinstance(source, Generator):
+            source.close()
+
+
+def _next(source: Iterator[Value]) -> list[Value]:
+    return list(islice(source, 1))

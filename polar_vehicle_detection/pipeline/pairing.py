@@ -6,14 +6,14 @@ lead. All the rest decides how long to wait for that item, so that arrival order
 
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from polar_vehicle_detection.pipeline.topics import Topic
 from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Stamped
 
-# This many late items in a row are a short recording that loops.
+# This many late items in a row are a short recording that loops, or a clock that was set back.
 RESTART_AFTER_LATE_ITEMS = 5
 # A topic that has been quiet for this long has stopped, and is not waited for.
 STALE_NS = NS_PER_S
@@ -34,7 +34,7 @@ class Wait(Enum):
 # A wait ends when the leading input has gone this far beyond the lead. A stage that waits for its
 # own frame outlasts the earlier stages' waits for other clocks.
 LIVE_HOLDS_NS = {Wait.SAME_FRAME: NS_PER_S // 2, Wait.UNTIL_NEXT_LEAD: 1, Wait.IF_DUE: 1}
-OFFLINE_HOLDS_NS = LIVE_HOLDS_NS | {Wait.SAME_FRAME: math.inf, Wait.IF_DUE: NS_PER_S // 7}
+OFFLINE_HOLDS_NS = {Wait.SAME_FRAME: math.inf, Wait.IF_DUE: NS_PER_S // 7}
 
 
 @dataclass
@@ -42,7 +42,9 @@ class _Input:
     items: deque[Stamped]
     last_ns: int | None = None
     interval_ns: int = 0
-    late_run: int = 0  # items in a row that were earlier than `last_ns`
+    late: list[Stamped] = field(default_factory=list)  # those in a row before `last_ns`
+    is_rewound: bool = False  # it has begun a new pass, and the leading topic has not
+    excused: deque[int] = field(default_factory=lambda: deque(maxlen=MAX_HELD_LEADS))
     is_stuck: bool = False  # its last item was dropped, as its stamp did not advance
     given_up: bool = False  # it is not waited for until it is heard again
     compared_ns: int | None = None  # the last lead whose stamp was compared with this topic's
@@ -63,11 +65,14 @@ class Pairing:
         self._holds_ns = OFFLINE_HOLDS_NS if offline else LIVE_HOLDS_NS
         self._lead_topic = lead
         self._waits = {str(topic): wait for topic, wait in companions.items()}
+        if offline:  # No stage is slower than a recording.
+            slow = [topic for topic, wait in self._waits.items() if wait is Wait.UNTIL_NEXT_LEAD]
+            self._waits |= dict.fromkeys(slow, Wait.SAME_FRAME)
         self._inputs: dict[str, _Input] = {}
         self.dropped = 0  # leads that came late, or were passed over for a newer one
         self._first_ns: int | None = None
         self._taken_ns = 0
-        self._restart()
+        self._restart(0)
         self._restarted = False
 
     def push(self, topic: str, item: Stamped) -> bool:
@@ -77,16 +82,28 @@ class Pairing:
             source.items.append(item)
             return True
         if self.is_restart(topic, item):
-            self._restart()
+            self._restart(item.stamp_ns)
             source = self._inputs[topic]
         elif source.last_ns is not None and item.stamp_ns <= source.last_ns:
-            source.late_run += item.stamp_ns < source.last_ns
+            if item.stamp_ns < source.last_ns:
+                source.late.append(item)
+            # What is made from the lead's frames is on its clock, so one item is proof enough.
+            is_derived = self._waits.get(topic) in (Wait.SAME_FRAME, Wait.UNTIL_NEXT_LEAD)
+            enough = (
+                1
+                if is_derived and source.last_ns - item.stamp_ns > RESTART_NS
+                else RESTART_AFTER_LATE_ITEMS
+            )
+            if topic != self._lead_topic and len(source.late) >= enough:
+                self._rewind(topic, source.late)
+                self._inputs[topic].is_rewound = True
+                return True
             self.dropped += topic == self._lead_topic
             source.is_stuck = True
             return False
         if source.last_ns is not None:
             source.interval_ns = item.stamp_ns - source.last_ns
-        source.last_ns, source.late_run = item.stamp_ns, 0
+        source.last_ns, source.late = item.stamp_ns, []
         source.given_up = source.is_stuck = False
         if topic == self._lead_topic:
             self.dropped += len(source.items) == source.items.maxlen
@@ -98,9 +115,16 @@ class Pairing:
         return True
 
     def is_restart(self, topic: str, item: Stamped) -> bool:
-        source = self._inputs[topic]
+        """Only the leading topic's clock restarts a stage."""
+        if topic != self._lead_topic:
+            return False
+        source = self._leads
         back_ns = 0 if source.last_ns is None else source.last_ns - item.stamp_ns
-        return back_ns > (0 if source.late_run >= RESTART_AFTER_LATE_ITEMS else RESTART_NS)
+        return back_ns > (0 if len(source.late) >= RESTART_AFTER_LATE_ITEMS else RESTART_NS)
+
+    def excuse(self, topic: str, stamp_ns: int) -> None:
+        """Say that no item of this topic will come for this frame."""
+        self._inputs[topic].excused.append(stamp_ns)
 
     def is_late(self, lead: Stamped) -> bool:
         return self._leads.last_ns is not None and lead.stamp_ns <= self._leads.last_ns
@@ -151,16 +175,24 @@ class Pairing:
     def _leads(self) -> _Input:
         return self._inputs[self._lead_topic]
 
-    def _restart(self) -> None:
+    def _restart(self, stamp_ns: int) -> None:
         self._inputs[self._lead_topic] = _Input(deque(maxlen=MAX_PICTURES))
         for topic, wait in self._waits.items():
-            if wait is Wait.TIMELESS:
-                self._inputs.setdefault(topic, _Input(deque(maxlen=1)))
-            else:
-                depth = MAX_SAMPLES if wait is Wait.IF_DUE else MAX_PICTURES
-                self._inputs[topic] = _Input(deque(maxlen=depth))
+            source = self._inputs.setdefault(topic, _Input(deque(maxlen=1)))
+            if wait is not Wait.TIMELESS:
+                # Its items of the new pass may have come before the lead's.
+                early = source.late or (source.items if source.is_rewound else ())
+                self._rewind(
+                    topic, [one for one in early if abs(one.stamp_ns - stamp_ns) < STALE_NS]
+                )
         self._first_ns = None
         self._restarted = True
+
+    def _rewind(self, topic: str, kept: Iterable[Stamped]) -> None:
+        depth = MAX_SAMPLES if self._waits[topic] is Wait.IF_DUE else MAX_PICTURES
+        self._inputs[topic] = _Input(deque(maxlen=depth))
+        for item in sorted(kept, key=lambda item: item.stamp_ns):
+            self.push(topic, item)
 
     def _is_ready(self, stamp_ns: int) -> bool:
         ahead_ns = self._leads.items[-1].stamp_ns - stamp_ns
@@ -172,7 +204,7 @@ class Pairing:
         )
 
     def _is_awaited(self, source: _Input, wait: Wait, stamp_ns: int, ahead_ns: int) -> bool:
-        if source.given_up or ahead_ns >= self._holds_ns.get(wait, 0):
+        if source.given_up or stamp_ns in source.excused or ahead_ns >= self._holds_ns.get(wait, 0):
             return False
         if source.last_ns is not None and source.last_ns >= stamp_ns:
             return False

@@ -3,19 +3,21 @@
 import heapq
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, repeat
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, count, repeat
 from pathlib import Path
 from typing import Any
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.io.bags.reader import BagReader, is_bag
 from polar_vehicle_detection.io.frames.times import NO_TIMES
-from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY
+from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY, TF
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.camera_files import open_camera
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.rig.cameras import names_rectified
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Frame
 
@@ -40,6 +42,12 @@ class Recording:
             self._bag, self.paths = BagReader(bag), [bag]
             self._bag_topics = _match_topics(self._bag, rig)
             counts = {ours: self._bag.topics[its].count for its, ours in self._bag_topics.items()}
+            self._rectified = {
+                topics.camera_info(name)
+                for its, ours in self._bag_topics.items()
+                for name, camera in rig.cameras.items()
+                if ours == topics.raw(name) and camera.rectified is None and names_rectified(its)
+            }
         else:
             paths = _camera_paths(sources, rig)
             self.paths = list(paths.values())
@@ -59,8 +67,17 @@ class Recording:
         if self._bag is None:
             streams = [zip(repeat(topic), frames) for topic, frames in self._frames.items()]
             return iter(heapq.merge(*streams, key=self._order))
-        items = self._bag.items(self._bag_topics)
-        return self._reordered((self._bag_topics[name], item) for name, item in items)
+        # Static links hold from the start, wherever they were recorded.
+        static = [its for its, ours in self._bag_topics.items() if ours == topics.TF_STATIC]
+        others = self._bag_topics.keys() - static
+        return chain(self._read(self._bag, static), self._reordered(self._read(self._bag, others)))
+
+    def _read(self, bag: BagReader, names: Collection[str]) -> Iterator[Message]:
+        for name, item in bag.items(names) if names else ():
+            topic = self._bag_topics[name]
+            if isinstance(item, Calibration) and topic in self._rectified:
+                item = item.as_rectified()
+            yield topic, item
 
     def pictures(self) -> Iterator[Frame]:
         """Yield the primary camera's frames alone."""
@@ -77,21 +94,20 @@ class Recording:
 
     def _reordered(self, messages: Iterable[Message]) -> Iterator[Message]:
         held: list[tuple[tuple[int, int], int, Message]] = []
-        last_ns: dict[str, int] = {}
-        primary_ns = None
+        # TF is sent far more often than frames are.
+        depth, primary_ns = REORDER_ITEMS * (4 if topics.TF in self.topics else 1), None
         for number, (topic, item) in zip(count(), messages):
-            if last_ns.get(topic, 0) - item.stamp_ns > RESTART_NS:
-                yield from (entry[-1] for entry in sorted(held))
-                held, last_ns = [], {}
-            last_ns[topic] = item.stamp_ns
             time_ns, rank = self._order((topic, item))
             if topic == topics.raw(self._rig.primary):
+                if primary_ns is not None and primary_ns - time_ns > RESTART_NS:
+                    yield from (entry[-1] for entry in sorted(held))
+                    held = []
                 primary_ns = time_ns
             elif primary_ns is not None and abs(time_ns - primary_ns) > CLOCK_FAULT_NS:
                 # A topic on another clock keeps its place, so that its offset can be measured.
                 time_ns, rank = primary_ns + 1, 0
             heapq.heappush(held, ((time_ns, rank), number, (topic, item)))
-            if len(held) > REORDER_ITEMS:
+            if len(held) > depth:
                 yield heapq.heappop(held)[-1]
         yield from (entry[-1] for entry in sorted(held))
 
@@ -167,10 +183,19 @@ def _match_topics(bag: BagReader, rig: Rig) -> dict[str, str]:
         (topics.ODOMETRY, "odometry_topic", ODOMETRY),
         (topics.FIX, "fix_topic", FIX),
     ):
-        if found := find(getattr(rig, key), kind):
+        only = held(kind)[0] if len(held(kind)) == 1 and key not in rig.model_fields_set else None
+        if found := find(getattr(rig, key), kind) or only:
             matched[found] = topic
         elif others := held(kind):
             logger.warning(
                 "%s has %s, which is not used; to use it, set `%s`", bag.path, others[0], key
             )
-    return matched
+    return matched | tf_topics(bag)
+
+
+def tf_topics(bag: BagReader) -> dict[str, str]:
+    """Return the graph's topic for each of the bag's that carry TF, in any namespace."""
+    ends = {
+        name: "/" + name.rpartition("/")[2] for name, one in bag.topics.items() if one.type == TF
+    }
+    return {name: end for name, end in ends.items() if end in (topics.TF, topics.TF_STATIC)}

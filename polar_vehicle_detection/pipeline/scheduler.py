@@ -2,7 +2,8 @@
 
 - The stage whose waiting frame is oldest runs first. So one frame is finished before the next is
   begun, and a stage that cannot keep up starves no other.
-- A stage starts afresh when time runs backwards, when the frame size changes, and after a failure.
+- A stage starts afresh when time runs backwards, when the frame size changes, when TF tells a
+  new mount, and after a failure.
 - A frame that a stage refuses with an InputError is skipped. But a stage that has never worked is
   set up wrongly, so its error is raised.
 """
@@ -18,8 +19,9 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.intake import Intake
 from polar_vehicle_detection.pipeline.pairing import Pair, Pairing
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.robot import Robot, geometry_of
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, Stage
-from polar_vehicle_detection.stamped import Frame, Hypothesis, Stamped, StokesFrame
+from polar_vehicle_detection.stamped import Frame, Stamped, StokesFrame
 
 logger = logging.getLogger(__name__)
 
@@ -70,17 +72,24 @@ class Scheduler:
         emit: Callable[[str, Stamped], None],
         is_wanted: Callable[[str], bool],
     ) -> None:
-        self.intake, self._emit, self._is_wanted = Intake(rig, self.is_live), emit, is_wanted
+        self.intake, self.robot = Intake(rig, self.is_live), Robot(rig)
+        self._emit, self._is_wanted = emit, is_wanted
         self.states = [StageState(stage, rig, self._pairing(stage)) for stage in stages]
         for state in self.states:
             state.configure(rig)
 
-    def push(self, topic: str, item: Stamped) -> Stamped | None:
-        """Return the item as the stages get it."""
-        if (admitted := self.intake.admit(topic, item)) is not None:
-            for state in self._readers(topic):
-                self._queue(state, topic, admitted)
-        return admitted
+    def push(self, topic: str, item: Stamped) -> None:
+        for message in self.admit(topic, item):
+            self.deliver(*message)
+
+    def admit(self, topic: str, item: Stamped) -> list[topics.Message]:
+        """Check an item, and return what the stages should get for it."""
+        checked = self.intake.admit(topic, item)
+        return [] if checked is None else self.robot.admit(topic, checked)
+
+    def deliver(self, topic: str, item: Stamped) -> None:
+        for state in self._readers(topic):
+            state.pairing.push(topic, item)
 
     def is_restart(self, topic: str, item: Stamped) -> bool:
         """Say whether this item would make a stage drop its waiting frames, and start afresh."""
@@ -107,13 +116,11 @@ class Scheduler:
     def _is_read(self, topic: str) -> bool:
         return bool(self._readers(topic)) or self._is_wanted(topic)
 
-    def _queue(self, state: StageState, topic: str, item: Stamped) -> None:
-        state.pairing.push(topic, item)
-
     def _publish(self, topic: str, item: Stamped) -> None:
-        self.push(topic, item)
+        checked = self.intake.admit(topic, item) or item
+        self.deliver(topic, checked)
         if self._is_wanted(topic):
-            self._emit(topic, item)
+            self._emit(topic, checked)
 
     def _take(self, state: StageState, give_up: bool) -> Pair | None:
         return state.pairing.take(give_up=give_up)
@@ -147,10 +154,12 @@ class Scheduler:
             state.warn_once(topic, fault)
 
     def _process(self, state: StageState, pair: Pair) -> dict[str, Stamped]:
-        size, outputs = _frame_size(pair.lead), Outputs(self._is_read)
+        size = pair.lead.size if isinstance(pair.lead, Frame | StokesFrame) else None
+        outputs = Outputs(self._is_read)
         state.must_restart |= pair.restarted or state.size not in (None, size)
-        if state.must_restart and state.stage.has_memory:
-            state.configure(state.rig)
+        has_moved = geometry_of(state.rig) != geometry_of(self.robot.rig)
+        if has_moved or (state.must_restart and state.stage.has_memory):
+            state.configure(self.robot.described(state.rig))
         state.size, state.must_restart = size, False
         with state.lock:
             state.stage.process(pair.lead, Inputs(pair.companions), outputs)
@@ -169,9 +178,3 @@ class Scheduler:
                 f"add {offset_s:.2f} to {camera} `time_offset_s`, or synchronise the clocks"
             )
         return faults
-
-
-def _frame_size(item: Stamped) -> tuple[int, int] | None:
-    if isinstance(item, Frame | StokesFrame):
-        return item.size
-    return item.image_size if isinstance(item, Hypothesis) else None

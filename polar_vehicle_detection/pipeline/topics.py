@@ -15,6 +15,7 @@ from polar_vehicle_detection.stamped import (
     Stamped,
     StokesFrame,
     Tracks,
+    Transforms,
 )
 
 Item = TypeVar("Item", bound=Stamped)
@@ -46,6 +47,13 @@ DETAILS = Topic.of(DetectionDetails, "detection_details")
 TRACKS = Topic.of(Tracks, "tracks")
 MARKERS = Topic.of(Markers, "markers")
 OVERLAY = Topic.of(Frame, "overlay")
+TF, TF_STATIC = Topic.of(Transforms, "/tf"), Topic.of(Transforms, "/tf_static")
+# The tracks in the odometry's frame, and the base's motion and the lens that they were made with.
+TRACKS_ODOM = Topic.of(Tracks, "tracks_odom")
+BASE_ODOM = Topic.of(Odometry, "base_odom")
+TRACKS_CAMERA_INFO = Topic.of(Calibration, "tracks_camera_info")
+# Not a ROS topic: the rig, each time that TF or a header adds to it.
+RIG = "rig"
 COMPRESSED = "/compressed"
 
 
@@ -83,6 +91,7 @@ def info_beside(image_topic: str) -> str:
 def inputs(rig: Rig) -> dict[Topic, str]:
     """Return the ROS name of each topic that comes from outside the graph."""
     found: dict[Topic, str] = {ODOMETRY: rig.odometry_topic, FIX: rig.fix_topic}
+    found |= {TF: TF, TF_STATIC: TF_STATIC}
     for name, camera in rig.cameras.items():
         image_topic = camera.topic or raw(name)
         found |= {camera_info(name): info_beside(image_topic), raw(name): image_topic}
@@ -92,4 +101,6 @@ def inputs(rig: Rig) -> dict[Topic, str]:
 def frame_of(rig: Rig, topic: str) -> str:
     """Return the TF frame of an input."""
     camera = topic.partition("/")[0]
-    return {str(ODOMETRY): "odom", FIX: rig.base_frame}.get(topic) or rig.optical_frame(camera)
+    if camera in rig.cameras:
+        return rig.optical_frame(camera)
+    return rig.odometry_frame if topic == ODOMETRY else rig.base_frame

@@ -21,10 +21,11 @@ from polar_vehicle_detection.io.tables.detections import CUE_JOINER
 from polar_vehicle_detection.io.tables.results import DetectionsWriter, TracksWriter
 from polar_vehicle_detection.io.tables.table import TableWriter
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.graph import cue_cameras, stages
+from polar_vehicle_detection.pipeline.graph import cue_cameras
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.runs.frame_index import Entry, FrameIndex
 from polar_vehicle_detection.runs.locks import locked
+from polar_vehicle_detection.runs.robot_files import ROBOT_TOPICS, RobotFiles
 from polar_vehicle_detection.stamped import NS_PER_S, DetectionDetails, Frame, Hypothesis, Tracks
 
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
@@ -36,7 +37,12 @@ FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped
 
 
 def recorded_topics(rig: Rig) -> list[topics.Topic]:
-    return [*(topics.hypotheses(cue) for cue in cue_cameras(rig)), *BAG_TOPICS, topics.OVERLAY]
+    return [
+        *(topics.hypotheses(cue) for cue in cue_cameras(rig)),
+        *BAG_TOPICS,
+        *ROBOT_TOPICS,
+        topics.OVERLAY,
+    ]
 
 
 def check_replaceable(folder: Path, recordings: Sequence[Path] = ()) -> None:
@@ -60,9 +66,7 @@ class RunFolder:
         self._other_cameras_cues = [
             c for c, name in cue_cameras(rig).items() if name != rig.primary
         ]
-        self._frame_ids: dict[str, str] = {
-            t: f for stage in stages(rig) for t, f in stage.outputs.items()
-        }
+        self._rig = rig
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
         self._details: DetectionDetails | None = None
@@ -82,6 +86,7 @@ class RunFolder:
             columns = ("frame", "time_s", "image", "live_cues", "blind")
             self._frames = files.enter_context(TableWriter(folder / FRAMES_CSV, columns))
             self._bag = files.enter_context(BagWriter(folder / BAG))
+            self.robot = files.enter_context(RobotFiles(folder, self._rig, self._bag, self._index))
             self._files = files.pop_all()
         self._on_earth = GeoPaths()
         return self
@@ -99,8 +104,9 @@ class RunFolder:
         write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
 
     def write(self, topic: str, item: Any) -> None:
+        self.robot.write(topic, item)
         if topic in BAG_TOPICS:
-            self._bag.write(topic, item, self._frame_ids[topic])
+            self._bag.write(topic, item, self.robot.frame_ids[topic])
         if topic == topics.DETAILS:
             self._details = item
         elif topic == topics.DETECTIONS:

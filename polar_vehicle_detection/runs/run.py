@@ -1,6 +1,7 @@
 """A recording through the whole graph, into a folder of results."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from threading import Event
@@ -10,7 +11,7 @@ from tqdm import tqdm
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.offline import run_overlapped
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.topics import Message
@@ -24,6 +25,9 @@ from polar_vehicle_detection.runs.frame_index import FrameIndex
 from polar_vehicle_detection.runs.interrupts import deferred_interrupt
 from polar_vehicle_detection.tracking.offline import smooth as smooth_tracks
 
+# It passes through the graph, so that frames are numbered in step with their results.
+FRAME_READ = "frame read"
+
 
 def run_recording(
     sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False, smooth: bool = False
@@ -34,17 +38,28 @@ def run_recording(
     title = title_of(sources)
 
     def counted(interrupted: Event) -> Iterator[Message]:
-        with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:
-            for topic, item in recording:
-                if topic == topics.raw(rig.primary):
-                    index.add(recording.time_ns(topic, item), item.file_name)
-                    progress.update()
-                yield topic, item
-                if interrupted.is_set() and topic == topics.raw(rig.primary):
-                    return
+        for topic, item in recording:
+            if topic == topics.raw(rig.primary):
+                yield FRAME_READ, (recording.time_ns(topic, item), item.file_name)
+            yield topic, item
+            if interrupted.is_set() and topic == topics.raw(rig.primary):
+                return
 
-    with deferred_interrupt() as interrupted:
-        results = run_offline(rig, counted(interrupted), recorded_topics(rig))
+    def numbered(results: Iterator[Message]) -> Iterator[Message]:
+        with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:
+            for topic, item in results:
+                if topic == FRAME_READ:
+                    index.add(*item)
+                    progress.update()
+                else:
+                    yield topic, item
+
+    wanted = [*recorded_topics(rig), topics.RIG, FRAME_READ]
+    with (
+        deferred_interrupt() as interrupted,
+        closing(run_overlapped(rig, counted(interrupted), wanted)) as running,
+    ):
+        results = numbered(running)
         # Nothing is written or replaced until one frame has been all the way through.
         first = []
         for result in results:
@@ -55,14 +70,18 @@ def run_recording(
             raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
         if interrupted.is_set():
             raise KeyboardInterrupt
-        online = {}
+        online, poses = {}, {}
         with RunFolder(out, rig, index, title, with_masks) as folder:
             for topic, item in chain(first, results):
                 folder.write(topic, item)
                 if smooth and topic == topics.TRACKS:
                     online[index.find(item.stamp_ns).number] = item
+                elif smooth and topic == topics.BASE_ODOM:
+                    poses[index.find(item.stamp_ns).number] = item.pose
             if interrupted.is_set():
                 folder.summary.partial = INTERRUPTED
     if smooth:
-        folder.replace_tracks(dict(zip(online, smooth_tracks(list(online.values())), strict=True)))
+        smoothed = dict(zip(online, smooth_tracks(list(online.values())), strict=True))
+        folder.replace_tracks(smoothed)
+        folder.robot.replace_tracks(smoothed, poses)
     return folder.summary

@@ -1,4 +1,5 @@
 import shutil
+import struct
 import tracemalloc
 
 import numpy as np
@@ -198,3 +199,14 @@ def test_real_bags_cut_short(data, tmp_path, name):
     saved = stamps_and_pixels(tmp_path / name)
     assert len(saved) >= 3
     assert saved == stamps_and_pixels(data / "bags" / "ros1-mono8.bag")[: len(saved)]
+
+
+@pytest.mark.parametrize("kind", ["tf/msg/tfMessage", "tf2_msgs/msg/TFMessage"])
+def test_ros1_tf_under_either_name(tmp_path, kind):
+    names = b"".join(struct.pack("<I", len(name)) + name for name in (b"/base_link", b"/lens"))
+    content = struct.pack("<4I", 1, 0, 5, 0) + names + struct.pack("<7d", 1, 2, 3, 0, 0, 0, 1)
+    with rosbag1.Writer(tmp_path / "tf.bag") as writer:
+        writer.write(writer.add_connection("/tf", kind, msgdef="#", md5sum="0"), 1, content)
+    ((_, transforms),) = BagReader(tmp_path / "tf.bag").items(["/tf"])
+    (link,) = transforms.links
+    assert (link.parent, link.child, *link.pose[:3, 3]) == ("base_link", "lens", 1, 2, 3)

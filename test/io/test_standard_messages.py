@@ -8,7 +8,7 @@ import pytest
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.messages import decoding as messages
 
-HEADER = Message(stamp=Message(sec=1_700_000_000, nanosec=1))
+HEADER = Message(stamp=Message(sec=1_700_000_000, nanosec=1), frame_id="/lens")
 PIXELS = np.arange(24, dtype=np.uint16).reshape(4, 6) * 700
 BLUE_GREEN_RED = np.full((4, 6, 3), (10, 100, 200), np.uint8)
 
@@ -37,6 +37,7 @@ def lens(size=(640, 512), k=(800, 0, 320, 0, 800, 256, 0, 0, 1), binning=0, roi=
         height=size[1],
         k=np.array(k, float),
         d=array("d"),
+        p=np.zeros(12),
         distortion_model="",
         binning_x=binning,
         binning_y=binning,
@@ -140,17 +141,19 @@ def test_empty_distortion_and_a_zero_matrix():
 
 
 def test_odometry():
-    def odometry(w):
+    def odometry(w, speed=10):
         place = Message(position=Message(x=1, y=2, z=0), orientation=Message(x=0, y=0, z=w, w=w))
-        twist = Message(linear=Message(x=10, y=0, z=0), angular=Message(x=0, y=0, z=0.1))
+        twist = Message(linear=Message(x=speed, y=0, z=0), angular=Message(x=0, y=0, z=0.1))
         message = Message(header=HEADER, pose=Message(pose=place), twist=Message(twist=twist))
+        message.child_frame_id = "imu"
         return messages.decode_odometry(message, "/odom")
 
     assert odometry(0.5**0.5).pose @ (1, 0, 0, 1) == pytest.approx((1, 3, 0, 1))
     assert odometry(1).velocity_mps.tolist() == [10, 0, 0]
-    for bad in (0, np.nan):
-        with pytest.raises(InputError, match="/odom"):
-            odometry(bad)
+    for unfilled in (0, np.nan):
+        assert (odometry(unfilled).pose[:3, :3] == np.eye(3)).all()
+    with pytest.raises(InputError, match="/odom"):
+        odometry(np.nan, speed=np.nan)
 
 
 def test_a_receiver_without_a_fix_gives_none():

@@ -24,7 +24,7 @@ def rig(tmp_path):
     return tmp_path / "rig.yaml"
 
 
-@pytest.mark.parametrize("mode", [[], ["--single-process"]], ids=["processes", "one process"])
+@pytest.mark.parametrize("mode", [[], ["--process-per-node"]], ids=["composed", "processes"])
 def test_the_nodes_give_the_same_files_as_an_offline_run(run_pvd, drive, tmp_path, mode):
     rig, bag = drive / "rig.yaml", str(drive / "bag")
     assert run_recording([bag], load_rig(rig), tmp_path / "offline").vehicles
@@ -33,6 +33,58 @@ def test_the_nodes_give_the_same_files_as_an_offline_run(run_pvd, drive, tmp_pat
     for name in ("frames.csv", "detections.csv", "tracks.csv"):
         assert (tmp_path / "ros" / name).read_text() == (tmp_path / "offline" / name).read_text()
     assert "partial" not in (tmp_path / "ros" / "report.html").read_text()
+
+
+def test_a_robots_tf_gives_the_nodes_the_same_tracks_as_offline(run_pvd, robot_bag, rig, tmp_path):
+    rig.write_text("odometry_topic: ins/odometry\ncameras: {ir: {kind: thermal}}")
+    assert run_recording([str(robot_bag)], load_rig(rig), tmp_path / "offline").vehicles
+    options = ["--out", tmp_path / "ros", "--lockstep", "--namespace", f"r{os.getpid()}"]
+    assert run_pvd("live", robot_bag, "--rig", rig, *options)[0] == 0
+    for name in ("tracks.csv", "tracks_odom.csv"):
+        assert (tmp_path / "ros" / name).read_text() == (tmp_path / "offline" / name).read_text()
+    live, offline = (load_rig(tmp_path / one / "rig_used.yaml") for one in ("ros", "offline"))
+    assert live.cameras["ir"].mount == offline.cameras["ir"].mount is not None
+
+
+@pytest.mark.parametrize("latched", [True, False])
+def test_a_lens_that_was_sent_once_outlasts_a_restart(peer, rig, thermal_frames, latched):
+    from polar_vehicle_detection.msg import TrackArray
+    from rclpy.qos import DurabilityPolicy, QoSProfile
+    from sensor_msgs.msg import CameraInfo, Image
+
+    from polar_vehicle_detection.geometry.camera import Calibration, Intrinsics
+    from polar_vehicle_detection.nodes.conversions import to_message
+
+    rig.write_text("cameras: {lwir: {kind: thermal}}")
+    durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+    qos = QoSProfile(depth=1, durability=durability)
+    lenses = peer.node.create_publisher(CameraInfo, "lwir/camera_info", qos)
+    camera = peer.node.create_publisher(Image, "lwir/image_raw", 10)
+    lens = to_message(Calibration(0, Intrinsics((640, 512), 777, 777, 320, 256)), "boson")
+    tracks, used = (
+        peer.collect(TrackArray, "tracks"),
+        peer.collect(CameraInfo, "tracks_camera_info"),
+    )
+    numbers, heard = count(1), lambda: used and used[-1].k[0] == 777
+
+    def send(with_lens=False):
+        number = next(numbers)
+        if with_lens:
+            lenses.publish(lens)
+        camera.publish(
+            to_message(replace(thermal_frames[number % 2][0], stamp_ns=number * 10**8), "boson")
+        )
+
+    lenses.publish(lens)
+    peer.start(plan_processes(Options(rig, only="tracker")))
+    peer.until(heard, lambda: send(with_lens=not latched))
+    peer.until(lambda: len(tracks) > 20, send)
+    peer.children[0].kill()
+    peer.children[0].wait()
+    peer.start(plan_processes(Options(rig, only="tracker")))
+    first_ns = (next(numbers) + 1) * 10**8
+    peer.until(lambda: heard() and used[-1].header.stamp.sec * 10**9 > first_ns, send)
+    assert used[-1].header.frame_id == "boson"
 
 
 def test_anyones_driver_with_bad_frames_and_silences(peer, rig, thermal_frames, capfd):
@@ -87,13 +139,16 @@ def test_settings_are_parameters_and_a_bad_value_is_refused(peer, rig, capfd):
     from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
     from rclpy.parameter import Parameter
 
-    peer.start(one for one in plan_processes(Options(rig)) if one.name == "tracker")
+    peer.start(plan_processes(Options(rig)))
 
     def set_range(value):
         parameters = [Parameter("max_range_m", value=value).to_parameter_msg()]
         return peer.call(SetParameters, "tracker/set_parameters", parameters=parameters).results[0]
 
     assert set_range(50).successful
+    names = {"thermal_hypotheses", "motion_hypotheses", "fusion", "recognition", "display"}
+    peer.until(lambda: names <= set(peer.node.get_node_names()))
+    assert len(peer.children) == 1
     assert "max_range_m" in set_range(-1.0).reason
     assert not set_range("far").successful
     kept = peer.call(GetParameters, "tracker/get_parameters", names=["max_range_m"])

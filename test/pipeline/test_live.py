@@ -119,7 +119,7 @@ def test_a_rate_limit_passes_its_rate_and_all_of_a_slower_camera(camera_hz, pass
     stamps_ns = (1e9 * (50 + np.arange(10 * camera_hz) / camera_hz + jitter_s)).astype(int)
     limit = RateLimit()
     for _ in range(2):  # the recording loops
-        passed = sum(limit.passes(stamp_ns, 15) for stamp_ns in stamps_ns.tolist())
+        passed = sum(limit.passes(stamp_ns, 1 / 15) for stamp_ns in stamps_ns.tolist())
         assert passed == pytest.approx(10 * passed_hz, abs=1)
 
 
@@ -136,3 +136,29 @@ def test_a_stream_is_tracked_without_ros_and_its_silence_is_told(thermal_frames)
         time.sleep(0.1)
     assert results.get().blind
     live.stop()
+
+
+def test_cues_run_only_on_the_frames_that_recognition_takes_and_every_frame_is_tracked(
+    thermal_frames,
+):
+    rig, results = (
+        Rig(
+            cameras=CAMERAS, cues=["thermal"], recognition={"max_rate_hz": 2}, silence_s=PATIENCE_S
+        ),
+        queue.Queue(),
+    )
+    stamps = {
+        topic: [] for topic in ("hypotheses/thermal", "hypotheses/fused", "detections", "tracks")
+    }
+    live = LiveScheduler(rig, stages(rig), lambda *one: results.put(one), stamps.__contains__)
+    for one, _ in thermal_frames:
+        live.push("lwir/image_raw", one)
+        while one.stamp_ns not in stamps["tracks"]:
+            topic, item = results.get(timeout=PATIENCE_S)
+            stamps[topic].append(item.stamp_ns)
+    while len(stamps["detections"]) < 3:
+        topic, item = results.get(timeout=PATIENCE_S)
+        stamps[topic].append(item.stamp_ns)
+    live.stop()
+    assert stamps["hypotheses/thermal"] == stamps["hypotheses/fused"] == stamps["detections"]
+    assert stamps["tracks"] == [one.stamp_ns for one, _ in thermal_frames]

@@ -8,10 +8,10 @@ import pytest
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration, Intrinsics
 from polar_vehicle_detection.io.bags.writer import BagWriter
-from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.offline import run_offline, run_overlapped
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
-from polar_vehicle_detection.stamped import Frame, Odometry
+from polar_vehicle_detection.stamped import Fix, Frame, Odometry
 
 RAW = "lwir/image_raw"
 LENS = ("lwir/camera_info", Calibration(0, Intrinsics((640, 512), 700, 700, 319.5, 255.5)))
@@ -50,6 +50,28 @@ def test_a_second_pass_equals_the_first_but_for_new_ids(frames, clean):
     assert (after[:, 1:] == before[:, 1:]).all()
     assert len(set(after[:, 0] - before[:, 0])) == 1
     assert after[:, 0].min() > before[:, 0].max()
+
+
+@pytest.mark.parametrize(
+    "stray", [Odometry(0, np.eye(4)), Fix(0, 55, -3, 0)], ids=["odometry", "fix"]
+)
+def test_one_early_stamp_of_another_sensor_changes_no_id(frames, stray):
+    topic = "fix" if isinstance(stray, Fix) else "odom"
+    items = [
+        one for raw in frames for one in ((topic, replace(stray, stamp_ns=raw[1].stamp_ns)), raw)
+    ]
+    early = (topic, replace(stray, stamp_ns=frames[1][1].stamp_ns))
+    assert boxes(run([LENS, *items[:18], early, *items[18:]])) == boxes(run([LENS, *items]))
+
+
+def test_overlapping_the_work_changes_no_result(frames):
+    rig, wanted = Rig(cameras={"lwir": {"kind": "thermal"}}), ("tracks", "overlay")
+    items = [LENS, *frames[:8], *frames[:2]]
+    plain, overlapped = (list(way(rig, items, wanted)) for way in (run_offline, run_overlapped))
+    assert [topic for topic, _ in overlapped] == list(wanted) * 10
+    assert boxes(one for _, one in overlapped[::2]) == boxes(one for _, one in plain[::2])
+    for (_, one), (_, other) in zip(plain[1::2], overlapped[1::2], strict=True):
+        np.testing.assert_array_equal(one.pixels, other.pixels)
 
 
 def test_a_late_frame_resets_nothing(frames, clean):

@@ -118,3 +118,27 @@ def test_live_waits_end_with_the_next_lead_and_skip_a_stage_that_is_behind():
     assert (pairing.take().lead.ms, pairing.take()) == (0, None)
     pairing.push("fused", at(20))
     assert [pairing.take().lead.ms for _ in range(2)] == [10, 20]
+
+
+@pytest.mark.parametrize("wait", [Wait.IF_DUE, Wait.NEVER])
+@pytest.mark.parametrize("shift_ms", [-700, 700, -60_000, 60_000])
+def test_a_companions_stray_stamp_restarts_nothing(wait, shift_ms):
+    pairing, pairs = Pairing("lead", {"odom": wait}, offline=True), []
+    for ms in range(100_000, 103_000, 20):
+        pairing.push("odom", at(ms + shift_ms * (ms == 101_020)))
+        if not ms % 100:
+            pairing.push("lead", at(ms))
+        pairs += drain(pairing)
+    assert len(pairs) == 30
+    assert not any(pair.restarted for pair in pairs)
+    assert all(pair.companions["odom"].ms == pair.lead.ms for pair in pairs[12:])
+
+
+@pytest.mark.parametrize("early", [1, 8])
+def test_a_second_pass_keeps_the_companions_that_came_before_its_first_frame(early):
+    pairing = Pairing("lead", {"odom": Wait.IF_DUE})
+    for start_ms in (9000, 1000):
+        for ms in range(start_ms - early + 1, start_ms + 1):
+            pairing.push("odom", at(ms))
+        pairing.push("lead", at(start_ms))
+        assert pairing.take().companions["odom"].ms == start_ms

@@ -20,15 +20,18 @@ def plan(tmp_path, text=RIG, **options):
 
 
 def test_a_fixed_thermal_sensor_gets_its_nodes(tmp_path):
-    assert list(plan(tmp_path, platform="static", rviz=True)) == [
-        *("thermal_hypotheses", "foreground", "fusion", "recognition", "tracker", "display"),
-        *("lwir_mount", "rviz"),
-    ]
+    nodes = ("thermal_hypotheses", "foreground", "fusion", "recognition", "tracker", "display")
+    composed = plan(tmp_path, platform="static", rviz=True)
+    assert (list(composed), composed["stages"].arguments) == (
+        ["stages", "lwir_mount", "rviz"],
+        nodes,
+    )
+    assert list(plan(tmp_path, platform="static", process_per_node=True)) == [*nodes, "lwir_mount"]
     assert list(plan(tmp_path, RIG + "publish_tf: false", single_process=True)) == ["pipeline"]
 
 
 def test_a_host_runs_only_its_share(tmp_path):
-    assert list(plan(tmp_path, only="tracker, display")) == ["tracker", "display"]
+    assert plan(tmp_path, only="tracker, display")["stages"].arguments == ("tracker", "display")
     with pytest.raises(InputError, match="no `stokes` node"):
         plan(tmp_path, only="stokes")
 

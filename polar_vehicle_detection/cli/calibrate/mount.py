@@ -23,10 +23,11 @@ def command(detections: Path, rig_path: Path, size: tuple[int, int] | None) -> N
     from polar_vehicle_detection.geometry.camera import Camera
     from polar_vehicle_detection.io.tables.results import read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
+    from polar_vehicle_detection.runs.robot_files import completed_by_run
     from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
     from polar_vehicle_detection.tracking.offline import track_all
 
-    rig = load_rig(rig_path)
+    rig = completed_by_run(load_rig(rig_path), detections)
     static, camera = rig.platform == "static", primary_camera(rig, size)
     if camera.intrinsics is None:
         raise InputError(f"{rig_path}: the first camera needs camera_info, or focal_length_mm")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import zstandard
 from natsort import natsorted
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from polar_vehicle_detection.errors import InputError
@@ -20,14 +20,14 @@ from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.io.bags.files import BagFile
 from polar_vehicle_detection.io.bags.salvage import Message
 from polar_vehicle_detection.io.frames.unreadable import BadFrames
-from polar_vehicle_detection.io.messages.decoding import DECODERS, IMAGE_TYPES, stamp_of
+from polar_vehicle_detection.io.messages.decoding import DECODERS, IMAGE_TYPES, TF, stamp_of
 from polar_vehicle_detection.io.tables.cells import seconds_text
-from polar_vehicle_detection.stamped import Fix, Frame, Odometry
+from polar_vehicle_detection.stamped import Fix, Frame, Odometry, Transforms
 
 logger = logging.getLogger(__name__)
 
 BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
-Item = Frame | Calibration | Odometry | Fix
+Item = Frame | Calibration | Odometry | Fix | Transforms
 
 
 class Topic(NamedTuple):
@@ -121,13 +121,18 @@ def _bag_files(path: Path) -> list[Path]:
 
 
 def _ros2_name(kind: str) -> str:
-    return kind.replace("/", "/msg/") if kind.count("/") == 1 else kind
+    name = kind.replace("/", "/msg/") if kind.count("/") == 1 else kind
+    return TF if name == "tf/msg/tfMessage" else name
 
 
 @cache
 def _typestore(encoding: str) -> Typestore:
     """These messages are the same in every release, so a bag's own schemas are not needed."""
-    return get_typestore(Stores.ROS1_NOETIC if encoding == "ros1" else Stores.ROS2_JAZZY)
+    if encoding != "ros1":
+        return get_typestore(Stores.ROS2_JAZZY)
+    store = get_typestore(Stores.ROS1_NOETIC)
+    store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return store
 
 
 def _deserialize(message: Message, kind: str) -> Any:

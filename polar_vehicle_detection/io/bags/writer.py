@@ -3,21 +3,47 @@
 from pathlib import Path
 from typing import Any, Final
 
+import cv2
 import numpy as np
-from rosbags.interfaces import Connection, Nodetype
+from rosbags.interfaces import (
+    Connection,
+    Nodetype,
+    Qos,
+    QosDurability,
+    QosHistory,
+    QosLiveliness,
+    QosReliability,
+    QosTime,
+)
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from polar_vehicle_detection.io.messages.decoding import COMPRESSED_IMAGE
 from polar_vehicle_detection.io.messages.encoding import (
     Fields,
     Picture,
+    header_fields,
     message_fields,
     message_type,
 )
 from polar_vehicle_detection.resources import MESSAGES, PACKAGE
+from polar_vehicle_detection.stamped import Frame
 
-# The newest metadata version that Jazzy's rosbag2 writes.
-BAG_VERSION: Final = 9
+# Humble cannot read the QoS of version 9.
+BAG_VERSION: Final = 8
+NO_LIMIT = QosTime(0, 0)
+LATCHED = Qos(
+    QosHistory.KEEP_LAST,
+    1,
+    QosReliability.RELIABLE,
+    QosDurability.TRANSIENT_LOCAL,
+    NO_LIMIT,
+    NO_LIMIT,
+    QosLiveliness.AUTOMATIC,
+    NO_LIMIT,
+    False,
+)
+JPEG_QUALITY = 85
 EMPTY_VALUES = {"string": "", "bool": False}
 
 
@@ -41,15 +67,24 @@ class BagWriter:
     def write(self, topic: str, item: Any, frame_id: str, log_ns: int | None = None) -> None:
         """The time of recording, `log_ns`, is the item's stamp unless given."""
         log_ns = max(int(item.stamp_ns), 0) if log_ns is None else log_ns
-        name = message_type(type(item))
+        self._write(topic, message_type(type(item)), message_fields(item, frame_id), log_ns)
+
+    def write_jpeg(self, topic: str, frame: Frame, frame_id: str) -> None:
+        jpeg = cv2.imencode(".jpg", frame.pixels, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1]
+        header = header_fields(frame.stamp_ns, frame_id)
+        fields = {"header": header, "format": "bgr8; jpeg compressed bgr8", "data": jpeg.ravel()}
+        self._write(topic, COMPRESSED_IMAGE, fields, max(frame.stamp_ns, 0))
+
+    def _write(self, topic: str, name: str, fields: Fields | Picture, log_ns: int) -> None:
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
-                "/" + topic.lstrip("/"), name, typestore=self._types
+                "/" + topic.lstrip("/"),
+                name,
+                typestore=self._types,
+                offered_qos_profiles=[LATCHED] if topic.endswith("tf_static") else [],
             )
-        message = self._build(name, message_fields(item, frame_id))
-        self._writer.write(
-            self._connections[topic], log_ns, self._types.serialize_cdr(message, name)
-        )
+        content = self._types.serialize_cdr(self._build(name, fields), name)
+        self._writer.write(self._connections[topic], log_ns, content)
 
     def _build(self, name: str, fields: Fields | Picture) -> Any:
         if isinstance(fields, Picture):

@@ -1,5 +1,6 @@
 """Lens calibrations as ROS, OpenCV and Kalibr write them."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,8 +12,25 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Intrinsics
 from polar_vehicle_detection.io.yaml_file import read_yaml, yaml_text
 
-FISHEYE_MODELS = ("equidistant", "equi", "fisheye", "kannala_brandt")
-PINHOLE_MODELS = ("plumb_bob", "rational_polynomial", "radtan", "pinhole", "none", "")
+# Names are compared without their spaces, hyphens and underscores.
+FISHEYE_MODELS: tuple[str, ...] = (
+    "equidistant",
+    "equi",
+    "equidistant4",
+    "fisheye",
+    "opencvfisheye",
+)
+FISHEYE_MODELS += ("kannalabrandt", "kannalabrandt4", "kannalabrandt8", "kb4", "pinholeequi")
+PINHOLE_MODELS: tuple[str, ...] = (
+    "plumbbob",
+    "rationalpolynomial",
+    "rational",
+    "radtan",
+    "radtan5",
+    "radtan8",
+)
+PINHOLE_MODELS += ("radialtangential", "brownconrady", "brown", "opencv", "fullopencv")
+PINHOLE_MODELS += ("pinholeradtan", "pinhole", "none", "")
 DISTORTION_KEYS = (
     *("distortion_coefficients", "distortion_coeffs", "distortion"),
     *("dist_coeffs", "dist_coeff", "dist", "d"),
@@ -33,12 +51,11 @@ def make_intrinsics(
         raise InputError(
             "the camera matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1], with fx, fy > 0"
         )
-    model = model.strip().lower()
     coefficients = tuple(map(float, distortion))
-    fisheye = model in FISHEYE_MODELS
+    fisheye = _plain(model) in FISHEYE_MODELS
     if not fisheye and not any(coefficients):
         return Intrinsics(size, fx, fy, cx, cy)
-    if not fisheye and model not in PINHOLE_MODELS:
+    if not fisheye and _plain(model) not in PINHOLE_MODELS:
         raise InputError(
             f"the distortion model {model!r} is not plumb_bob, rational_polynomial or equidistant"
         )
@@ -51,11 +68,24 @@ def make_intrinsics(
     return Intrinsics(size, fx, fy, cx, cy, coefficients, fisheye)
 
 
-def read_intrinsics(path: Path) -> Intrinsics | None:
-    """Return the lens of the unrectified image, or None if the file says it is uncalibrated."""
+def rectified_lens(lens: Intrinsics, projection: Sequence[float]) -> Intrinsics:
+    """Return the lens of rectified pictures: that of the 3x4 matrix P, or of K if P is empty."""
+    matrix = np.reshape(projection, (3, 4))[:, :3].ravel().tolist() if len(projection) == 12 else []
+    is_filled = matrix and np.isfinite(matrix).all() and min(matrix[0], matrix[4]) > 0
+    if not is_filled:
+        return lens.undistorted()
+    return Intrinsics(lens.size, matrix[0], matrix[4], matrix[2], matrix[5])
+
+
+def read_intrinsics(path: Path, rectified: bool = False) -> Intrinsics | None:
+    """Return the raw or the rectified pictures' lens; None if the file says it is uncalibrated."""
     content = read_yaml(path)
     try:
-        return _intrinsics(_one_camera(content))
+        keys = _one_camera(content)
+        lens = _intrinsics(keys)
+        if lens and rectified:
+            return rectified_lens(lens, _numbers(keys, "projection_matrix", "p"))
+        return lens
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -93,7 +123,7 @@ def distortion_of(intrinsics: Intrinsics) -> tuple[str, tuple[float, ...]]:
 
 def _plain(key: object) -> str:
     """Writers differ in letter case and underscores: camera_matrix, cameraMatrix."""
-    return str(key).lower().replace("_", "")
+    return re.sub(r"[\s_-]", "", str(key).lower())
 
 
 def _one_camera(content: dict[Any, Any]) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration
-from polar_vehicle_detection.io.calibration.lens import make_intrinsics
+from polar_vehicle_detection.io.calibration.lens import make_intrinsics, rectified_lens
 from polar_vehicle_detection.io.frames.images import checked_pixels, decode_image
 from polar_vehicle_detection.io.limits import check_frame_size
-from polar_vehicle_detection.stamped import NS_PER_S, Fix, Frame, Odometry
+from polar_vehicle_detection.stamped import NS_PER_S, Fix, Frame, Link, Odometry, Transforms
 
 # OpenCV names a Bayer pattern by its second row's second and third pixels, ROS by its first cell.
 BAYER = {
@@ -56,7 +56,14 @@ ACCEPTED = (
 
 
 def stamp_of(message: Any) -> int:
+    if hasattr(message, "transforms"):
+        return max(map(stamp_of, message.transforms), default=0)
     return int(message.header.stamp.sec) * NS_PER_S + int(message.header.stamp.nanosec)
+
+
+def frame_of(message: Any) -> str:
+    """ROS 1 allowed a leading slash, which TF ignores."""
+    return str(message.header.frame_id).lstrip("/")
 
 
 def packed_rows(image: Any, topic: str) -> np.ndarray:
@@ -102,7 +109,7 @@ def decode_image_message(image: Any, topic: str) -> Frame:
     sample, channels, _ = ENCODINGS[image.encoding]
     stored = rows.view((">" if image.is_bigendian else "<") + sample)
     pixels = frame_pixels(stored.reshape(len(rows), -1, channels), image.encoding)
-    return Frame(stamp_of(image), pixels)
+    return Frame(stamp_of(image), pixels, frame_id=frame_of(image))
 
 
 def decode_compressed_image(image: Any, topic: str) -> Frame:
@@ -127,41 +134,77 @@ def decode_compressed_image(image: Any, topic: str) -> Frame:
         pixels = frame_pixels(pixels, original)
     elif pixels.ndim == 3 and stored and stored[1].startswith("rgb"):
         pixels = cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2BGR)
-    return Frame(stamp_of(image), pixels)
+    return Frame(stamp_of(image), pixels, frame_id=frame_of(image))
 
 
 def decode_camera_info(info: Any, topic: str) -> Calibration:
     """Return the lens of the published image: the calibrated one, cut to the ROI, then binned."""
-    matrix, distortion = (info.k, info.d) if hasattr(info, "k") else (info.K, info.D)
+    k, d, p = (getattr(info, key if hasattr(info, key) else key.upper()) for key in "kdp")
     try:
-        lens = make_intrinsics(None, matrix, info.distortion_model, distortion)
+        lens = make_intrinsics(None, k, info.distortion_model, d)
     except InputError as error:
         raise InputError(f"{topic}: {error}") from None
-    if lens is not None:
-        roi = info.roi
-        across, down = max(int(info.binning_x), 1), max(int(info.binning_y), 1)
-        size = (int(roi.width or info.width) // across, int(roi.height or info.height) // down)
-        # As image_geometry does, so that all nodes agree; binned centres lie under 0.5 px from it.
-        lens = replace(
-            lens,
+    if lens is None:
+        return Calibration(stamp_of(info), None, frame_id=frame_of(info))
+    roi = info.roi
+    across, down = max(int(info.binning_x), 1), max(int(info.binning_y), 1)
+    size = (int(roi.width or info.width) // across, int(roi.height or info.height) // down)
+    # As image_geometry does, so that all nodes agree; binned centres lie under 0.5 px from it.
+    raw, rectified = (
+        replace(
+            one,
             size=size if all(size) else None,
-            fx=lens.fx / across,
-            fy=lens.fy / down,
-            cx=(lens.cx - int(roi.x_offset)) / across,
-            cy=(lens.cy - int(roi.y_offset)) / down,
+            fx=one.fx / across,
+            fy=one.fy / down,
+            cx=(one.cx - int(roi.x_offset)) / across,
+            cy=(one.cy - int(roi.y_offset)) / down,
         )
-    return Calibration(stamp_of(info), lens)
+        for one in (lens, rectified_lens(lens, p))
+    )
+    return Calibration(stamp_of(info), raw, rectified, frame_of(info))
+
+
+def _vector(message: Any, axes: str = "xyz") -> np.ndarray:
+    return np.array([getattr(message, axis) for axis in axes], float)
+
+
+def _pose(place: Any, turn: Any) -> np.ndarray | None:
+    """Return None unless it is finite. A quaternion that was left at zero is no turn."""
+    pose, quaternion = np.eye(4), _vector(turn, "xyzw")
+    pose[:3, 3] = _vector(place)
+    if not (np.isfinite(pose).all() and np.isfinite(quaternion).all()):
+        return None
+    if np.linalg.norm(quaternion) > 1e-6:
+        pose[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
+    return pose
 
 
 def decode_odometry(odometry: Any, topic: str) -> Odometry:
+    """A half that holds NaN counts as empty, as some drivers mark it so."""
     place, twist = odometry.pose.pose, odometry.twist.twist
-    vectors = np.array([[v.x, v.y, v.z] for v in (place.position, twist.linear, twist.angular)])
-    turn = np.array([getattr(place.orientation, axis) for axis in "xyzw"])
-    if not (np.isfinite(vectors).all() and np.isfinite(turn).all() and np.linalg.norm(turn) > 1e-6):
-        raise InputError(f"{topic}: odometry that is not finite, or has a zero quaternion")
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = Rotation.from_quat(turn).as_matrix(), vectors[0]
-    return Odometry(stamp_of(odometry), pose, vectors[1], vectors[2])
+    pose = _pose(place.position, place.orientation)
+    rates = np.array([_vector(twist.linear), _vector(twist.angular)])
+    is_known = np.isfinite(rates).all(axis=1, keepdims=True)
+    if pose is None and not is_known[0]:
+        raise InputError(f"{topic}: odometry that is not finite")
+    velocity_mps, turn_rate_radps = np.where(is_known, rates, 0)
+    return Odometry(
+        stamp_of(odometry),
+        np.eye(4) if pose is None else pose,
+        velocity_mps,
+        turn_rate_radps,
+        frame_of(odometry),
+        odometry.child_frame_id.lstrip("/"),
+    )
+
+
+def decode_transforms(message: Any, _: str) -> Transforms:
+    links = tuple(
+        Link(frame_of(one), one.child_frame_id.lstrip("/"), pose)
+        for one in message.transforms
+        if (pose := _pose(one.transform.translation, one.transform.rotation)) is not None
+    )
+    return Transforms(stamp_of(message), links)
 
 
 def decode_fix(fix: Any, topic: str) -> Fix | None:
@@ -171,12 +214,12 @@ def decode_fix(fix: Any, topic: str) -> Fix | None:
     if abs(fix.latitude) > 90 or abs(fix.longitude) > 360:
         raise InputError(f"{topic}: ({fix.latitude}, {fix.longitude}) is not a place in degrees")
     altitude_m = float(fix.altitude) if np.isfinite(fix.altitude) else 0.0
-    return Fix(stamp_of(fix), float(fix.latitude), float(fix.longitude), altitude_m)
+    return Fix(stamp_of(fix), float(fix.latitude), float(fix.longitude), altitude_m, frame_of(fix))
 
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, ODOMETRY = "sensor_msgs/msg/CameraInfo", "nav_msgs/msg/Odometry"
-FIX = "sensor_msgs/msg/NavSatFix"
+FIX, TF = "sensor_msgs/msg/NavSatFix", "tf2_msgs/msg/TFMessage"
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 DECODERS = {
     IMAGE: decode_image_message,
@@ -184,4 +227,5 @@ DECODERS = {
     CAMERA_INFO: decode_camera_info,
     ODOMETRY: decode_odometry,
     FIX: decode_fix,
+    TF: decode_transforms,
 }

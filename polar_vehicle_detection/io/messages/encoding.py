@@ -21,11 +21,13 @@ from polar_vehicle_detection.stamped import (
     Fix,
     Frame,
     Hypothesis,
+    Link,
     Markers,
     Odometry,
     StokesFrame,
     Track,
     Tracks,
+    Transforms,
 )
 
 Fields = dict[str, Any]
@@ -85,15 +87,35 @@ def _camera_info(calibration: Calibration, header: Fields) -> Fields:
         "d": [float(value) for value in coefficients],
         "k": lens.matrix.ravel(),
         "r": np.eye(3).ravel(),
-        "p": np.column_stack([lens.matrix, np.zeros(3)]).ravel(),
+        "p": ((calibration.rectified or lens).matrix @ np.eye(3, 4)).ravel(),
     }
 
 
+def _place_and_turn(pose: np.ndarray) -> tuple[Fields, Fields]:
+    return xyz(pose[:3, 3]), xyz(Rotation.from_matrix(pose[:3, :3]).as_quat())
+
+
 def _odometry(odometry: Odometry, header: Fields) -> Fields:
-    orientation = Rotation.from_matrix(odometry.pose[:3, :3]).as_quat()
-    pose = {"position": xyz(odometry.pose[:3, 3]), "orientation": xyz(orientation)}
+    position, orientation = _place_and_turn(odometry.pose)
     twist = {"linear": xyz(odometry.velocity_mps), "angular": xyz(odometry.turn_rate_radps)}
-    return {"header": header, "pose": {"pose": pose}, "twist": {"twist": twist}}
+    return {
+        "header": header,
+        "child_frame_id": odometry.child_frame_id,
+        "pose": {"pose": {"position": position, "orientation": orientation}},
+        "twist": {"twist": twist},
+    }
+
+
+def _transforms(transforms: Transforms, header: Fields) -> Fields:
+    def stamped(link: Link) -> Fields:
+        translation, rotation = _place_and_turn(link.pose)
+        return {
+            "header": header | {"frame_id": link.parent},
+            "child_frame_id": link.child,
+            "transform": {"translation": translation, "rotation": rotation},
+        }
+
+    return {"transforms": [stamped(link) for link in transforms.links]}
 
 
 def _fix(fix: Fix, header: Fields) -> Fields:
@@ -186,6 +208,7 @@ _MESSAGES: dict[type, tuple[str, Callable[[Any, Fields], Fields | Picture]]] = {
     Frame: ("sensor_msgs/msg/Image", lambda frame, header: Picture(header, frame.pixels)),
     Calibration: ("sensor_msgs/msg/CameraInfo", _camera_info),
     Odometry: ("nav_msgs/msg/Odometry", _odometry),
+    Transforms: ("tf2_msgs/msg/TFMessage", _transforms),
     Fix: ("sensor_msgs/msg/NavSatFix", _fix),
     StokesFrame: (f"{PACKAGE}/msg/Stokes", _stokes),
     Hypothesis: (f"{PACKAGE}/msg/Hypothesis", _hypothesis),
@@ -206,4 +229,6 @@ def message_type(kind: type) -> str:
 
 
 def message_fields(item: Any, frame_id: str) -> Fields | Picture:
-    return _entry(type(item))[1](item, header_fields(item.stamp_ns, frame_id))
+    """`frame_id` serves an item that names no frame of its own."""
+    header = header_fields(item.stamp_ns, getattr(item, "frame_id", "") or frame_id)
+    return _entry(type(item))[1](item, header)

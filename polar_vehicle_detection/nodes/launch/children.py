@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from polar_vehicle_detection.nodes.launch.plan import Process
+from polar_vehicle_detection.nodes.launch.plan import STAGE_GROUP, Process
 from polar_vehicle_detection.resources import PACKAGE
 
 STOP_PATIENCE_S = 15
@@ -62,7 +62,9 @@ def start(
         if not program:
             return None
     # Of two remappings the first counts, and of two parameters the last: ours, in both cases.
-    options = ["--ros-args", "-r", f"__node:={process.name}"]
+    options = ["--ros-args"]
+    if process.executable != STAGE_GROUP:  # This would rename each of its nodes.
+        options += ["-r", f"__node:={process.name}"]
     if namespace.strip("/"):
         options += ["-r", f"__ns:=/{namespace.strip('/')}"]
     options += [*ros_arguments, *log_arguments(), "--ros-args"]

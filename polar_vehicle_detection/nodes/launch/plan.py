@@ -8,7 +8,8 @@ from typing import Any
 
 from polar_vehicle_detection.errors import InputError
 
-ALL_STAGES = "pipeline"
+# One node with all the stages, and one process with a node for each.
+ALL_STAGES, STAGE_GROUP = "pipeline", "stages"
 DRIVER, REPLAY, RECORDER, VISION = "driver", "replay", "recorder", "vision"
 RVIZ = "rviz"
 
@@ -20,6 +21,7 @@ class Options:
     use_sim_time: bool = False
     rviz: bool = False
     single_process: bool = False
+    process_per_node: bool = False
     vision_msgs: bool = False
     only: str = ""  # the names, between commas, of the rig's nodes that this host runs
     out: Path | None = None

@@ -2,11 +2,13 @@
 
 import importlib.util
 import shlex
+from itertools import islice
 from typing import Any
 
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.frames import raised
 from polar_vehicle_detection.io.outputs import claim_output
 from polar_vehicle_detection.nodes.launch.plan import (
     ALL_STAGES,
@@ -14,16 +16,21 @@ from polar_vehicle_detection.nodes.launch.plan import (
     RECORDER,
     REPLAY,
     RVIZ,
+    STAGE_GROUP,
     VISION,
     Options,
     Process,
 )
+from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
 from polar_vehicle_detection.runs.folder import check_replaceable
+
+MESSAGES_TO_NAME_FRAMES = 100
 
 
 def plan_processes(options: Options) -> list[Process]:
@@ -31,7 +38,13 @@ def plan_processes(options: Options) -> list[Process]:
     rig = load_rig(options.rig, options.platform)
     for stage in stages(rig):
         stage.start(rig)
-    recordings = Recording(options.sources, rig).paths if options.sources else []
+    recording, robot = (
+        Recording(options.sources, rig) if options.sources else None,
+        Robot(rig, quiet=True),
+    )
+    if recording and {topics.TF, topics.TF_STATIC} & set(recording.topics):
+        for message in islice(recording, MESSAGES_TO_NAME_FRAMES):
+            robot.admit(*message)
     clock = {"use_sim_time": options.use_sim_time}
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
     shared["lockstep"] = options.lockstep and bool(options.sources)
@@ -40,14 +53,20 @@ def plan_processes(options: Options) -> list[Process]:
     if not (options.sources or options.use_sim_time):  # Simulated time means that a bag is played.
         processes += _drivers(rig, shared, options.only)
     if rig.publish_tf:
-        processes += _camera_frames(rig)
+        processes += _camera_frames(rig, robot.rig)
     processes = _chosen(processes, options.only)
+    if options.single_process and options.process_per_node:
+        raise InputError("choose either `single_process` or `process_per_node`")
+    grouped = tuple(one.name for one in processes if one.executable in names)
+    if len(grouped) > 1 and not options.process_per_node:
+        group = Process(PACKAGE, STAGE_GROUP, STAGE_GROUP, shared, grouped, restarts=True)
+        processes = [group, *(one for one in processes if one.name not in grouped)]
     if options.vision_msgs:
         check_vision_msgs()
         processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
     if options.out:
         out = claim_output(options.out, options.overwrite).absolute()
-        check_replaceable(out, recordings)
+        check_replaceable(out, recording.paths if recording else [])
         saving = {"out": str(out), "overwrite": options.overwrite}
         if options.sources:
             saving |= {"title": title_of(options.sources), "replay": True}
@@ -55,7 +74,7 @@ def plan_processes(options: Options) -> list[Process]:
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
     if options.rviz:
-        view = ("-d", str(CONFIG / "tracks.rviz"), "-f", rig.base_frame)
+        view = ("-d", str(CONFIG / "tracks.rviz"), "-f", robot.rig.base_frame)
         processes.append(Process("rviz2", "rviz2", RVIZ, clock, view))
     return processes
 
@@ -97,15 +116,15 @@ def _playing(options: Options) -> dict[str, Any]:
     }
 
 
-def _camera_frames(rig: Rig) -> list[Process]:
+def _camera_frames(rig: Rig, described: Rig) -> list[Process]:
     publishers = []
     for name, camera in rig.cameras.items():
         if camera.mount:
-            pose = camera.mount.base_from_optical()
+            pose = raised(-(described.base_height_m or 0)) @ camera.mount.base_from_optical()
             numbers = (*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat())
             keys = ("x", "y", "z", "qx", "qy", "qz", "qw")
             values = {key: f"{number:.9f}" for key, number in zip(keys, numbers, strict=True)}
-            values |= {"frame-id": rig.base_frame, "child-frame-id": rig.optical_frame(name)}
+            values |= {"frame-id": described.base_frame, "child-frame-id": rig.optical_frame(name)}
             words = tuple(word for key, value in values.items() for word in (f"--{key}", value))
             publishers.append(
                 Process("tf2_ros", "static_transform_publisher", f"{name}_mount", arguments=words)

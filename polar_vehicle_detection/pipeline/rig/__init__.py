@@ -8,6 +8,7 @@ from pydantic import Field, create_model, field_validator
 
 from polar_vehicle_detection.display.stage import DisplaySettings
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.camera import Mount
 from polar_vehicle_detection.hypotheses.fusion.stage import FusionSettings
 from polar_vehicle_detection.io.yaml_file import read_yaml
 from polar_vehicle_detection.pipeline.cues import CUES
@@ -54,12 +55,27 @@ class Rig(_CueSections):
         description="What to detect and track. A `rider` is a person with their bicycle or "
         "motorcycle.",
     )
-    base_frame: str = Field("base_footprint", min_length=1, description="The frame of the tracks.")
+    base_frame: str = Field(
+        "base_footprint",
+        min_length=1,
+        description="The frame of the tracks. Unset, it is the robot's own base, if TF has one.",
+    )
+    base_height_m: float | None = Field(
+        None,
+        description="How far `base_frame` is above the road. Unset, TF's `base_footprint` tells "
+        "it; without one, the base is taken to be near the road.",
+    )
     publish_tf: bool = Field(
         True, description="Publish the mounts on TF. Turn it off if a URDF does so."
     )
-    odometry_topic: TopicName = Field("odom", description="nav_msgs/Odometry of the base frame.")
-    fix_topic: TopicName = Field("fix", description="sensor_msgs/NavSatFix of the base frame.")
+    odometry_topic: TopicName = Field("odom", description="nav_msgs/Odometry of any frame.")
+    odometry_mount: Mount | None = Field(
+        None, description="The pose of the frame that the odometry is of. Unset, TF gives it."
+    )
+    odometry_frame: str = Field(
+        "odom", min_length=1, description="The odometry's fixed frame. Unset, its messages name it."
+    )
+    fix_topic: TopicName = Field("fix", description="sensor_msgs/NavSatFix.")
     silence_s: float = Field(
         2.0, gt=0, le=3600, description="After this much wall time, a node calls an input silent."
     )

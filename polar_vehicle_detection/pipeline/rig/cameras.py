@@ -1,5 +1,6 @@
 """A camera's section of the rig file, and the geometry that it gives."""
 
+import re
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -52,11 +53,18 @@ class CameraSettings(Settings):
     camera_info: ExistingFile | None = Field(
         None, description="A ROS, OpenCV or Kalibr lens calibration, used in place of the topic."
     )
+    rectified: bool | None = Field(
+        None,
+        description="Its pictures are rectified, so the lens is the calibration's P. Unset, this "
+        "is so if `topic` says `rect` or `undistorted`.",
+    )
     focal_length_mm: float | None = Field(
         None, gt=0, description="With `sensor_width_mm`, the lens of an uncalibrated camera."
     )
     sensor_width_mm: float | None = Field(None, gt=0, description="Pixel pitch times columns.")
-    mount: Mount | None = Field(None, description="Without it, range comes from height alone.")
+    mount: Mount | None = Field(
+        None, description="Unset, TF gives it. With neither, range comes from height alone."
+    )
     registration: ExistingFile | None = Field(
         None, description="A file from `pvd calibrate registration`, onto the primary camera."
     )
@@ -82,7 +90,9 @@ class CameraSettings(Settings):
         "never hold a vehicle.",
     )
     frame_id: str | None = Field(
-        None, min_length=1, description="Its TF frame. The default is `<camera>_optical_frame`."
+        None,
+        min_length=1,
+        description="Its TF frame. Unset, its images name it; else it is `<camera>_optical_frame`.",
     )
 
     @model_validator(mode="after")
@@ -110,6 +120,10 @@ class CameraSettings(Settings):
         return self
 
     @property
+    def is_rectified(self) -> bool:
+        return names_rectified(self.topic or "") if self.rectified is None else self.rectified
+
+    @property
     def framing(self) -> Framing:
         return self.driver.framing if self.driver else Framing()
 
@@ -119,9 +133,14 @@ class CameraSettings(Settings):
         return (0, 0) if self.driver else self.cut_rows
 
 
+def names_rectified(topic: str) -> bool:
+    return bool(re.search(r"(?<![a-z])(rect(ified)?|undistort(ed)?)(?![a-z])", topic.lower()))
+
+
 def load_camera(settings: CameraSettings) -> Camera:
     """Return the geometry that the rig's files give."""
-    lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
+    path = settings.camera_info
+    lens = read_intrinsics(path, settings.is_rectified) if path else None
     return Camera(settings.framing.lens(lens) if lens else None, settings.mount)
 
 
@@ -151,7 +170,15 @@ def load_polarimeter(
 def sensor_lens(settings: CameraSettings, size: tuple[int, int]) -> Intrinsics | None:
     """Return the lens of a sensor of `size`, before any crop, flip or rotation."""
     lens = read_intrinsics(settings.camera_info) if settings.camera_info else None
-    return lens.for_frame(size) if lens else _from_focal_length(settings, size, size[0])
+    return _fitted(settings, lens, size) if lens else _from_focal_length(settings, size, size[0])
+
+
+def _fitted(settings: CameraSettings, lens: Intrinsics, size: tuple[int, int]) -> Intrinsics:
+    """A calibration may be of the picture with its telemetry rows, or without them."""
+    top, bottom = settings.cut_rows
+    if lens.size == (size[0], size[1] + top + bottom):
+        lens = replace(lens, size=size, cy=lens.cy - top)
+    return lens.for_frame(size)
 
 
 def _from_focal_length(
@@ -170,11 +197,15 @@ def camera_for_frame(
     size: tuple[int, int],
 ) -> Camera:
     """Take the lens from the rig's file, else from CameraInfo, else from its focal length."""
-    lens = from_files.intrinsics or (calibration.intrinsics if calibration else None)
+    sent = calibration.intrinsics if calibration else None
+    lens = from_files.intrinsics or sent
+    if settings.driver and any(settings.cut_rows):  # Only it knows the sensor's height.
+        lens = sent or lens
     # A cropped frame does not tell the sensor's size; the driver's CameraInfo allows for it.
     if lens is None and settings.framing.region is None:
         lens = _from_focal_length(settings, size, size[settings.framing.quarter_turns % 2])
-    return Camera(lens.for_frame(size) if lens else None, settings.mount)
+    mount = (calibration and calibration.mount) or settings.mount
+    return Camera(_fitted(settings, lens, size) if lens else None, mount)
 
 
 def load_ignored(

@@ -39,7 +39,7 @@ class Inputs:
         odometry = self.get(topics.ODOMETRY)
         if odometry is None or abs(stamp_ns - odometry.stamp_ns) > MAX_ODOMETRY_AGE_NS:
             return None
-        return odometry.at(stamp_ns)
+        return None if odometry.fault else odometry.at(stamp_ns)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Stage(ABC, Generic[Lead]):
     has_memory = True  # of earlier frames, so it is started again when they no longer apply
     is_slow = False  # it can take longer than a frame, so it gets a thread of its own
     max_rate_hz = math.inf  # live, it skips frames to stay under this
+    # Only recognition needs its results, so live it runs on just the frames that recognition takes.
+    is_paced = False
 
     @abstractmethod
     def start(self, rig: Rig) -> None:

@@ -21,6 +21,7 @@ from polar_vehicle_detection.stamped import Frame, Hypothesis, StokesFrame
 class CueStage(Stage[Frame | StokesFrame]):
     def __init__(self, rig: Rig, cue: Cue, camera: str) -> None:
         self._cue, self._camera_name, self.is_slow = cue, camera, cue.is_slow
+        self.is_paced = cue.traits.by_appearance
         lead: Topic[Any] = (
             topics.stokes(camera) if cue.reads_stokes else topics.picture(rig, camera)
         )
@@ -60,6 +61,8 @@ def fusion_topics(rig: Rig, cue_cameras: Mapping[str, str]) -> list[Topic]:
 
 
 class FusionStage(Stage[Frame]):
+    is_paced = True
+
     def __init__(self, rig: Rig, cue_cameras: Mapping[str, str]) -> None:
         self._cue_cameras = cue_cameras
         companions: dict[Topic, Wait] = {

@@ -13,7 +13,7 @@ from polar_vehicle_detection.tracking.looming import Looming
 
 
 class RecognitionStage(Stage[Frame]):
-    has_memory, is_slow = False, True
+    has_memory, is_slow, is_paced = False, True, True
 
     def __init__(self, rig: Rig, from_fusion: Iterable[topics.Topic]) -> None:
         self._is_polarimeter = rig.cameras[rig.primary].kind == "polarimeter"

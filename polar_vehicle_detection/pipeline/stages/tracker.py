@@ -3,11 +3,14 @@
 import logging
 from dataclasses import replace
 
+from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.geometry.frames import moved, raised
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS, Wait
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.robot import in_base_frame
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
-from polar_vehicle_detection.stamped import NS_PER_S, Detections, Hypothesis, Tracks
+from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Tracks
 from polar_vehicle_detection.tracking.tracker import Tracker, compile_kernels
 
 logger = logging.getLogger(__name__)
@@ -22,12 +25,11 @@ class TrackIds:
     next = 1
 
 
-class TrackerStage(Stage[Hypothesis]):
+class TrackerStage(Stage[Frame]):
     """Detections may be of an earlier frame, so the tracks are predicted on to this one."""
 
     def __init__(self, rig: Rig) -> None:
         self.ids = TrackIds()
-        self._picture = topics.picture(rig, rig.primary)
         companions: dict[topics.Topic, Wait] = {
             topics.camera_info(rig.primary): Wait.TIMELESS,
             topics.ODOMETRY: Wait.IF_DUE,
@@ -35,18 +37,23 @@ class TrackerStage(Stage[Hypothesis]):
             topics.DETAILS: Wait.UNTIL_NEXT_LEAD,
             topics.DETECTIONS: Wait.UNTIL_NEXT_LEAD,
         }
-        if rig.tracker.needs_frames:
-            companions[self._picture] = Wait.SAME_FRAME
-        super().__init__("tracker", topics.FUSED, companions, {topics.TRACKS: rig.base_frame})
+        outputs: dict[topics.Topic, str] = {
+            topics.TRACKS: rig.base_frame,
+            topics.TRACKS_ODOM: rig.odometry_frame,
+            topics.BASE_ODOM: rig.odometry_frame,
+            topics.TRACKS_CAMERA_INFO: rig.optical_frame(rig.primary),
+        }
+        super().__init__("tracker", topics.picture(rig, rig.primary), companions, outputs)
 
     def start(self, rig: Rig) -> None:
         compile_kernels()
         self._camera = RigCamera(rig, rig.primary)
         self._tracker = Tracker(rig.tracker, rig.platform == "static", self.ids.next)
+        self._rig = rig
         self._used: Detections | None = None
 
-    def process(self, fused: Hypothesis, inputs: Inputs, outputs: Outputs) -> None:
-        stamp_ns, size = fused.stamp_ns, fused.image_size
+    def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
+        stamp_ns, size = frame.stamp_ns, frame.size
         camera, fix = self._camera.geometry(inputs, size), inputs.get(topics.FIX)
         if fix is not None and stamp_ns - fix.stamp_ns > CLOCK_FAULT_NS:
             fix = None
@@ -59,11 +66,33 @@ class TrackerStage(Stage[Hypothesis]):
                     "`camera_info` file, or its `focal_length_mm` and `sensor_width_mm`"
                 )
             self._used = found
-            odometry, frame = inputs.odometry_at(found.stamp_ns), inputs.get(self._picture)
+            then = inputs.odometry_at(found.stamp_ns)
+            seen = frame if self._rig.tracker.needs_frames else None
             detailed = found.with_details(inputs.get(topics.DETAILS))
-            tracks = self._tracker.update(detailed, camera, odometry, fix, frame)
+            tracks = self._tracker.update(detailed, camera, then, fix, seen)
             self.ids.next = self._tracker.next_id
+        odometry = inputs.odometry_at(stamp_ns)
         if tracks is None or tracks.stamp_ns != stamp_ns:
-            tracks = self._tracker.predict(stamp_ns, camera, inputs.odometry_at(stamp_ns), fix)
-        blind = found is None or found.blind or stamp_ns - found.stamp_ns > MAX_DETECTIONS_AGE_NS
-        outputs.put(topics.TRACKS, replace(tracks, live_cues=fused.live_cues, blind=blind))
+            tracks = self._tracker.predict(stamp_ns, camera, odometry, fix)
+        if found is None or stamp_ns - found.stamp_ns > MAX_DETECTIONS_AGE_NS:
+            tracks = replace(tracks, live_cues=(), blind=True)
+        else:
+            blind = found.blind or bool(frame.fault)
+            tracks = replace(tracks, live_cues=found.live_cues, blind=blind)
+        outputs.put(topics.TRACKS_CAMERA_INFO, Calibration(stamp_ns, camera.intrinsics))
+        if odometry is not None and self._rig.platform == "moving":
+            self._put_in_odometry_frame(tracks, odometry, outputs)
+        outputs.put(topics.TRACKS, in_base_frame(tracks, self._rig))
+
+    def _put_in_odometry_frame(self, tracks: Tracks, odometry: Odometry, outputs: Outputs) -> None:
+        pose = odometry.pose_as_sent
+        if outputs.is_read(topics.TRACKS_ODOM):
+            outputs.put(topics.TRACKS_ODOM, moved(tracks, pose))
+        base = replace(
+            odometry,
+            pose=pose @ raised(self._rig.base_height_m or 0),
+            levelling=None,
+            frame_id="",
+            child_frame_id=self._rig.base_frame,
+        )
+        outputs.put(topics.BASE_ODOM, base)
