@@ -131,6 +131,7 @@ def main() -> None:
         venv.create(VENV, system_site_packages=ROS_IS_SOURCED, with_pip=True, symlinks=True)
     print("Installing libraries into .venv; the first time takes a few minutes.", flush=True)
     install_libraries()
+    python("-c", f"from {PACKAGE}.cli.main import main; main()", "compile")
     if evaluate("importlib.util.find_spec('rclpy')") == "None":
         print("ROS 2 is not sourced and has no wheels for this machine, so the nodes are left out.")
         return
