@@ -17,8 +17,9 @@ from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
 
 if TYPE_CHECKING:
+    from polar_vehicle_detection.polarimetry import StokesImages
     from polar_vehicle_detection.polarimetry.settings import Format
-    from polar_vehicle_detection.stamped import Frame, StokesFrame
+    from polar_vehicle_detection.stamped import Frame
 
 FILE_SUFFIXES = (".npz", ".png")
 IMAGES_PER_FRAME = {"mosaic": 1, "angles": 4, "stokes": 3}
@@ -35,9 +36,10 @@ IMAGES_PER_FRAME = {"mosaic": 1, "angles": 4, "stokes": 3}
     "--out",
     type=click.Path(path_type=Path),
     required=True,
-    help="F.npz for arrays, F.png for a false-colour picture, or a folder for many frames.",
+    help="F.npz for arrays, F.png for pictures with legends, or a folder for many frames.",
 )
 @click.option("--pictures", is_flag=True, help="Fill a folder with pictures, not arrays.")
+@click.option("--plain", is_flag=True, help="Pictures are false colour alone, at the frame's size.")
 @topic_option
 @click.option(
     "--byte-order",
@@ -55,6 +57,7 @@ def command(
     balance: bool,
     out: Path,
     pictures: bool,
+    plain: bool,
     topic: str | None,
     byte_order: str,
     overwrite: bool,
@@ -69,6 +72,7 @@ def command(
 
     from polar_vehicle_detection.io.calibration.polarimeter import read_polarimeter_calibration
     from polar_vehicle_detection.pipeline.frame_faults import are_bytes_swapped, in_byte_order
+    from polar_vehicle_detection.polarimetry import StokesImages
     from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
 
     settings = StokesSettings(method=method, balance_analysers=balance)
@@ -97,7 +101,8 @@ def command(
         stem = Path(frame.file_name).stem or f"{index:06}"
         stem = f"{stem}-{index:06}" if stem in used else stem
         used.add(stem)
-        _write(out if one_file else out / (stem + suffix), result)
+        images = StokesImages(**vars(result), unit=stage.unit)
+        _write(out if one_file else out / (stem + suffix), images, plain)
     click.echo(f"Wrote {len(used)} of {count} frame(s) to {out}")
 
 
@@ -124,7 +129,7 @@ def _open(
     )
 
 
-def _write(path: Path, stokes: "StokesFrame") -> None:
+def _write(path: Path, stokes: "StokesImages", plain: bool) -> None:
     import cv2
     import numpy as np
 
@@ -133,10 +138,10 @@ def _write(path: Path, stokes: "StokesFrame") -> None:
 
     path.parent.mkdir(exist_ok=True)
     if path.suffix.lower() == ".png":
-        write_image(path, pictures.false_color(stokes))
+        write_image(path, pictures.false_color(stokes) if plain else stokes.draw())
         return
     planes: dict[str, Any] = {name: getattr(stokes, name) for name in ("i", "q", "u", "valid")}
-    planes |= {"dolp": pictures.dolp(stokes), "aolp": pictures.aolp(stokes)}
+    planes |= {"dolp": stokes.dolp, "aolp": stokes.aolp}
     noise = cv2.resize(stokes.noise, stokes.size, interpolation=cv2.INTER_NEAREST)
     with path.open("wb") as file:
         np.savez(file, version=1, **planes, noise=noise)

@@ -70,7 +70,9 @@ def test_folders_pictures_and_earlier_results():
     np.testing.assert_array_equal(cv2.imread("one.png"), cv2.imread("pictures/b.png"))
     with pytest.raises(InputError, match="already exists"):
         run("raw.png --out one.png" + SONY)
-    run("raw.png --out one.png --overwrite" + SONY)
+    assert cv2.imread("one.png").shape[0] > 512
+    run("raw.png --out one.png --overwrite --plain" + SONY)
+    assert cv2.imread("one.png").shape[:2] == cv2.imread("raw.png").shape[:2]
 
 
 @pytest.mark.parametrize(
