@@ -1,6 +1,7 @@
 """From a confidence map to scored boxes."""
 
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from polar_vehicle_detection.stamped import MARKED, Hypothesis
 # A noisy threshold breaks into thousands of specks, which no later stage could use.
 MAX_REGIONS = 100
 MIN_SIDE_PX = 4
+PARENT = 3  # the column of OpenCV's hierarchy of outlines that tells a hole
 
 
 def to_confidence(log_odds: np.ndarray) -> np.ndarray:
@@ -23,23 +25,24 @@ def cell_size(plane: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
 
 
 def box_means(plane: np.ndarray, boxes: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
-    """Return the mean of a map that spans the frame, inside each box of the frame's pixels."""
+    """Return the mean of a uint8 map that spans the frame, in each box of the frame's pixels."""
     height, width = plane.shape
     cells = np.rint(boxes / cell_size(plane, image_size)).astype(int)
     x1, y1 = np.clip(cells[:, :2], 0, (width - 1, height - 1)).T
     x2, y2 = np.clip(cells[:, 2], x1 + 1, width), np.clip(cells[:, 3], y1 + 1, height)
-    sums = cv2.integral(plane, sdepth=cv2.CV_64F)
+    sums = cv2.integral(plane, sdepth=cv2.CV_32S if 255 * plane.size < 2**31 else cv2.CV_64F)
     return (sums[y2, x2] - sums[y1, x2] - sums[y2, x1] + sums[y1, x1]) / ((x2 - x1) * (y2 - y1))
 
 
-def find_regions(
-    confidence: np.ndarray, image_size: tuple[int, int], level: int = MARKED
-) -> np.ndarray:
-    """Return the boxes of the connected areas at `level` or above, largest first."""
-    marks = (confidence >= level).view(np.uint8)
-    stats = cv2.connectedComponentsWithStats(marks, connectivity=8)[2][1:]
-    stats = stats[np.argsort(-stats[:, cv2.CC_STAT_AREA], kind="stable")]
-    boxes = np.hstack([stats[:, :2], stats[:, :2] + stats[:, 2:4]])
+def find_regions(confidence: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
+    """Return the boxes of the connected marked areas, largest first."""
+    marks = (confidence >= MARKED).view(np.uint8)
+    # Tracing outlines is several times quicker than labelling every pixel.
+    outlines, links = cv2.findContours(marks, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer = compress(outlines, links[0, :, PARENT] < 0) if outlines else ()
+    boxes = np.reshape(list(map(cv2.boundingRect, outer)), (-1, 4))
+    boxes = boxes[np.lexsort((boxes[:, 0], boxes[:, 1], -boxes[:, 2] * boxes[:, 3]))]
+    boxes[:, 2:] += boxes[:, :2]
     boxes = boxes * cell_size(confidence, image_size)
     return boxes[(boxes[:, 2:] - boxes[:, :2]).min(axis=1) >= MIN_SIDE_PX][:MAX_REGIONS]
 

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -34,3 +35,12 @@ def test_a_mask_takes_out_its_pixels_and_the_regions_on_them():
     assert found.regions.tolist() == [[6, 4, 24, 20]]
     assert found.confidence[2:9, 3:12].all()
     assert not found.confidence[9:].any()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.45, 0.6])
+def test_regions_are_opencvs_connected_components_even_inside_holes(share):
+    marks = np.uint8(np.random.default_rng(0).random((12, 16)) < share)
+    marks[1:8, 1:8], marks[2:7, 2:7], marks[4, 4] = 1, 0, 1
+    x, y, width, height, _ = 4 * cv2.connectedComponentsWithStats(marks)[2][1:].T
+    found = hypothesis_from_confidence(0, "mine", (64, 48), 255 * marks).regions
+    assert sorted(found.tolist()) == sorted(np.transpose([x, y, x + width, y + height]).tolist())

@@ -84,6 +84,7 @@ class Fusion:
         self.settings = settings
         declared = {cue: each.rates for cue, each in traits.items()}
         self._rates = defaultdict(CueRates, declared | settings.rates)
+        self._warped: dict[str, tuple] = {}
         self._traits = defaultdict(lambda: UNDECLARED, traits)
 
     def process(
@@ -151,7 +152,11 @@ class Fusion:
             confidence = cv2.resize(hypothesis.confidence, grid, interpolation=interpolation)
             seen = np.ones(confidence.shape, bool)
         else:
-            confidence, seen = registration.warp(hypothesis.confidence, grid)
+            # A slower camera's hypothesis serves several frames.
+            last = self._warped.get(hypothesis.cue)
+            if not (last and last[0] is hypothesis and last[1] is registration):
+                last = hypothesis, registration, registration.warp(hypothesis.confidence, grid)
+            self._warped[hypothesis.cue], (confidence, seen) = last, last[2]
         if not seen.any():
             return "outside the primary camera's view"
         weight, traits = hypothesis.trust * (1 - age**2), self._traits[hypothesis.cue]
@@ -159,12 +164,12 @@ class Fusion:
 
     def _vote(self, opinions: list[_Opinion]) -> np.ndarray:
         """Mark where sum(y_i) >= t (7.11), with t at most the number of cues that see there."""
-        votes = sum((each.confidence >= MARKED).view(np.uint8) for each in opinions)
-        voters = sum(each.seen.view(np.uint8) for each in opinions)
-        enough = (votes >= min(self.settings.votes, len(opinions))) | (votes >= voters) & (
-            votes > 0
-        )
-        return np.asarray(enough).view(np.uint8) * np.uint8(255)
+        votes, voters = np.zeros((2, *opinions[0].seen.shape), np.uint8)
+        for opinion in opinions:
+            votes += (opinion.confidence >= MARKED).view(np.uint8)
+            voters += opinion.seen.view(np.uint8)
+        needed = voters.clip(np.uint8(1), np.uint8(min(self.settings.votes, len(opinions))))
+        return (votes >= needed).view(np.uint8) * np.uint8(255)
 
     def _weigh(self, opinions: list[_Opinion]) -> np.ndarray:
         """Return the confidence of log odds = sum(weight_i * evidence_i) - `MARK_EVIDENCE`.
