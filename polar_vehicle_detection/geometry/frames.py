@@ -1,6 +1,7 @@
 """A robot's coordinate frames, as TF links them, and tracks in another frame."""
 
 import math
+import re
 import warnings
 from dataclasses import replace
 from typing import TypeVar
@@ -27,6 +28,10 @@ class FrameTree:
         self.links[link.child] = link
         (self.static.add if is_static else self.static.discard)(link.child)
 
+    @property
+    def frames(self) -> list[str]:
+        return sorted({*self.links, *(link.parent for link in self.links.values())})
+
     def __contains__(self, frame: str) -> bool:
         return frame in self.links or any(link.parent == frame for link in self.links.values())
 
@@ -41,6 +46,13 @@ class FrameTree:
         """Return the highest frame that static links join to this one."""
         lineage = self.lineage(frame)
         return next((one for one in lineage if one not in self.static), lineage[-1])
+
+    def find(self, frame: str, name: re.Pattern[str]) -> str | None:
+        """Return the highest ancestor with such a name, else such a frame fixed to an ancestor."""
+        lineage = self.lineage(frame)
+        bodies = {self.rigid_root(one) for one in lineage}
+        fixed = [one for one in self.frames if self.rigid_root(one) in bodies]
+        return next(filter(name.fullmatch, [*reversed(lineage), *fixed]), None)
 
     def pose(self, frame: str, reference: str) -> np.ndarray | None:
         """Return the 4x4 reference-from-frame pose, or None if no links join them."""

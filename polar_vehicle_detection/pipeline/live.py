@@ -69,7 +69,7 @@ class LiveScheduler(Scheduler):
     ) -> None:
         super().__init__(rig, stages, emit, is_wanted)
         self._silence_s, self._stopping = rig.silence_s, False
-        self._changed = threading.Condition()  # It guards the pairings.
+        self._lock = threading.RLock()  # It guards the pairings.
         self._limits = defaultdict[str, RateLimit](RateLimit)  # by camera
         self._heard_s = dict.fromkeys(self.states, time.monotonic() + START_GRACE_S)
         self._give_up_s: dict[StageState, float] = {}
@@ -84,6 +84,8 @@ class LiveScheduler(Scheduler):
         ]
         groups += [[state] for state in self.states if state.stage.is_slow]
         self._group_of = {state: group for group in groups for state in group}
+        # Each thread is woken alone, and only if it has a frame, as a wake costs more than a push.
+        self._news = {group[0]: threading.Condition(self._lock) for group in groups if group}
         self._threads = [
             threading.Thread(target=self._work, args=[group], daemon=True)
             for group in groups
@@ -93,9 +95,10 @@ class LiveScheduler(Scheduler):
             thread.start()
 
     def stop(self) -> None:
-        with self._changed:
+        with self._lock:
             self._stopping = True
-            self._changed.notify_all()
+            for news in self._news.values():
+                news.notify()
         for thread in self._threads:
             thread.join()
 
@@ -103,7 +106,7 @@ class LiveScheduler(Scheduler):
         return time.monotonic() - self._heard_s[state] > self._silence_s
 
     def clock_faults(self, state: StageState) -> dict[str, str]:
-        with self._changed:
+        with self._lock:
             return super().clock_faults(state)
 
     def report_blindness(self) -> None:
@@ -115,13 +118,17 @@ class LiveScheduler(Scheduler):
                 self._publish(topics.TRACKS, Tracks(state.stamp_ns, (), False, blind=True))
 
     def deliver(self, topic: str, item: Stamped) -> None:
-        with self._changed:
+        with self._lock:
             for state in self._readers(topic):
                 is_lead = topic == state.stage.lead
                 is_skipped = is_lead and self._skips(state, item)
                 if (is_skipped or state.pairing.push(topic, item)) and is_lead:
                     self._heard_s[state] = time.monotonic()
-            self._changed.notify_all()
+                self._wake(state)
+
+    def _wake(self, state: StageState) -> None:
+        if state.pairing.backlog:
+            self._news[self._group_of[state][0]].notify()
 
     def _skips(self, state: StageState, lead: Stamped) -> bool:
         if state not in self._paced or state.pairing.is_late(lead):
@@ -136,6 +143,7 @@ class LiveScheduler(Scheduler):
         for output in state.stage.outputs:
             for reader in self._readers(output):
                 reader.pairing.excuse(output, lead.stamp_ns)
+                self._wake(reader)
         return True
 
     def _frame_s(self, state: StageState) -> float:
@@ -162,7 +170,7 @@ class LiveScheduler(Scheduler):
                     logger.exception("%s failed on a frame, and starts afresh", state.stage.name)
 
     def _await_job(self, group: Sequence[StageState]) -> Job | None:
-        with self._changed:
+        with self._lock:
             while not self._stopping:
                 if job := self._next_job(group):
                     return job
@@ -170,5 +178,5 @@ class LiveScheduler(Scheduler):
                     if not state.pairing.backlog:  # A restart has dropped its waiting frames.
                         self._give_up_s.pop(state, None)
                 due_s = [self._give_up_s[state] for state in group if state.pairing.backlog]
-                self._changed.wait(min(due_s) - time.monotonic() if due_s else None)
+                self._news[group[0]].wait(min(due_s) - time.monotonic() if due_s else None)
         return None

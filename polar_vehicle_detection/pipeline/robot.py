@@ -27,6 +27,7 @@ FOOTPRINT, BODY = re.compile(r"(.*[/_])?base_footprint"), re.compile(r"(.*[/_])?
 CAMERA_HEIGHTS_M = (0.3, 100.0)
 # Where TF does not say how high the base is: its sigma, or a usual camera's height and sigma.
 BASE_HEIGHT_SIGMA_M, USUAL_HEIGHT_M, USUAL_HEIGHT_SIGMA_M = 0.4, 1.5, 1.0
+FRAMES_TO_HEAR_TF, SAMPLES_TO_CHANGE_SENSOR = 20, 100
 DESCRIBED_KEYS = ("cameras", "base_frame", "base_height_m", "odometry_mount", "odometry_frame")
 
 
@@ -48,6 +49,7 @@ class Robot:
         self._moving: list[str] = []  # the cameras that TF joins to the base by a moving link
         self._motion, self._primary_ns = platform_motion(rig), 0
         self._logged, self._is_quiet = set[str](), quiet
+        self._frames = self._strangers = 0  # the primary's; odometry in a row of another sensor
         self._lock = threading.Lock()
 
     def described(self, rig: Rig) -> Rig:
@@ -71,23 +73,50 @@ class Robot:
                 return [(topic, replace(item, antenna_m=tuple(pose[:3, 3])))]
             camera = self._camera_of.get(topic)
             if camera and isinstance(item, Frame | Calibration):
-                if item.frame_id and not self._camera_frames[camera]:
-                    self._camera_frames[camera] = item.frame_id
-                    self._describe()
+                self._name_frame(camera, item.frame_id)
                 if isinstance(item, Calibration):
                     is_rectified = self.rig.cameras[camera].is_rectified
                     self.lenses[camera] = item.as_rectified() if is_rectified else item
                     return [self._lens_and_mount(camera)]
                 if camera == self.rig.primary:
-                    if item.stamp_ns < self._primary_ns - RESTART_NS:
-                        self._motion.restart()
-                    self._primary_ns = item.stamp_ns
+                    self._count_frame(item.stamp_ns)
             return [(topic, item)]
 
-    def _odometry(self, sent: Odometry) -> Odometry | None:
-        if (sent.frame_id, sent.child_frame_id) != self._odometry_frames:
-            self._odometry_frames = sent.frame_id, sent.child_frame_id
+    def _name_frame(self, camera: str, frame: str) -> None:
+        """A camera's images and CameraInfo may name two frames. The one that TF has is taken."""
+        known = self._camera_frames[camera]
+        if frame in ("", known) or self._given.cameras[camera].frame_id:
+            return
+        if not known or (known not in self.tree and frame in self.tree):
+            self._camera_frames[camera] = frame
             self._describe()
+
+    def _count_frame(self, stamp_ns: int) -> None:
+        if stamp_ns < self._primary_ns - RESTART_NS:
+            self._motion.restart()
+        self._primary_ns, self._frames = stamp_ns, self._frames + 1
+        name = self.rig.primary
+        if (
+            self._frames == FRAMES_TO_HEAR_TF
+            and self.tree.links
+            and not self.rig.cameras[name].mount
+        ):
+            self._log_once(
+                "mount",
+                f"TF does not join the frame `{self._camera_frames[name]}` of the camera `{name}` "
+                f"to `{self.rig.base_frame}`, so it has no mount; set its `frame_id` or `mount`",
+            )
+
+    def _odometry(self, sent: Odometry) -> Odometry | None:
+        names = sent.frame_id, sent.child_frame_id
+        self._strangers = 0 if names == self._odometry_frames else self._strangers + 1
+        if self._strangers:
+            # Of two sensors that share the topic, the first is kept for as long as it sends.
+            if any(self._odometry_frames) and self._strangers < SAMPLES_TO_CHANGE_SENSOR:
+                return None
+            self._odometry_frames, self._strangers = names, 0
+            self._describe()
+            self._motion.restart()
         odometry = self._motion.admit(sent)
         if odometry is not None:
             fault = odometry.fault if self.rig.platform == "moving" else ""
@@ -139,7 +168,7 @@ class Robot:
         if fixed and "odometry_frame" not in given.model_fields_set:
             facts["odometry_frame"] = fixed
         # A `base_frame` that only the rig knows lies under the robot's own base.
-        body = base if base in self.tree else self._nearest(child, BODY) or base
+        body = base if base in self.tree else self.tree.find(child, BODY) or base
         if (pose := self.tree.pose(child or base, base)) is None:
             pose = self.tree.pose(child, body)
         if given.odometry_mount is None and pose is not None:
@@ -159,12 +188,12 @@ class Robot:
             self._log_once("base", f"`base_frame: {fixed}` is not on the robot; {advice}")
         camera = self._camera_frames[given.primary]
         anchors = [one for one in (camera, child) if one in self.tree]
-        anchors += [one for one in self._known_frames() if BODY.fullmatch(one)]
+        anchors += [one for one in self.tree.frames if BODY.fullmatch(one)]
         if not (given.publish_tf and any(one.mount for one in given.cameras.values())):
             anchors.append(child)
         for anchor in anchors:
             for name in (FOOTPRINT, BODY):
-                if base := self._nearest(anchor, name):
+                if base := self.tree.find(anchor, name):
                     return base
         # A mast's or a robot's own name for its base. But a driver's frames alone say nothing.
         root = self.tree.rigid_root(camera)
@@ -173,23 +202,11 @@ class Robot:
             return root
         return str(Rig.model_fields["base_frame"].default)
 
-    def _known_frames(self) -> list[str]:
-        links = self.tree.links.values()
-        return sorted({frame for link in links for frame in (link.parent, link.child)})
-
-    def _nearest(self, frame: str, name: re.Pattern[str]) -> str | None:
-        """Return such a frame of this robot: an ancestor, or one that is fixed to an ancestor."""
-        lineage = self.tree.lineage(frame)
-        bodies = {self.tree.rigid_root(one) for one in lineage}
-        fixed = [one for one in self._known_frames() if self.tree.rigid_root(one) in bodies]
-        # `camera_base` and the like are parts; the robot's own base is the highest.
-        return next(filter(name.fullmatch, [*reversed(lineage), *fixed]), None)
-
     def _base_height_m(self, base: str) -> tuple[float | None, float]:
         """Return the base frame's height above the road, if there is any, and its sigma."""
         if self._given.base_height_m is not None:
             return self._given.base_height_m, 0.0
-        footprint = self._nearest(base, FOOTPRINT)
+        footprint = self.tree.find(base, FOOTPRINT)
         if footprint and (pose := self.tree.pose(base, footprint)) is not None:
             return round(float(pose[2, 3]), 6) or None, 0.0
         pose = self._camera_pose(self._given.primary, base)

@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.pipeline import topics
@@ -75,6 +76,7 @@ class Scheduler:
         self.intake, self.robot = Intake(rig, self.is_live), Robot(rig)
         self._emit, self._is_wanted = emit, is_wanted
         self.states = [StageState(stage, rig, self._pairing(stage)) for stage in stages]
+        self._readers = cache(self._find_readers)
         for state in self.states:
             state.configure(rig)
 
@@ -110,7 +112,7 @@ class Scheduler:
     def _pairing(self, stage: Stage) -> Pairing:
         return Pairing(stage.lead, stage.companions, offline=not self.is_live)
 
-    def _readers(self, topic: str) -> list[StageState]:
+    def _find_readers(self, topic: str) -> list[StageState]:
         return [state for state in self.states if state.stage.reads(topic)]
 
     def _is_read(self, topic: str) -> bool:

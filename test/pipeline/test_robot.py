@@ -76,6 +76,15 @@ def test_the_rigs_own_mount_wins():
     assert rig.base_height_m == pytest.approx(0.8)
 
 
+def test_a_frame_that_tf_lacks_is_named_unless_camera_info_has_a_better(caplog):
+    robot = robot_with(*ON_BASE, frame="usb_cam")
+    for _ in range(30):
+        robot.admit("lwir/image_raw", Frame(0, np.zeros((2, 2)), frame_id="usb_cam"))
+    assert caplog.text.count("does not join the frame `usb_cam`") == 1
+    robot.admit("lwir/camera_info", Calibration(0, LENS, frame_id="optical"))
+    assert robot.rig.cameras["lwir"].mount.xyz_m == (1, 0.2, 1.2)
+
+
 def test_a_drivers_own_frames_are_no_mount_but_a_masts_are():
     assert robot_with(("body", "optical", (0, 0, 0), OPTICAL)).rig.cameras["lwir"].mount is None
     rig = robot_with(("pole", "body", (0, 0, 7), (0, 35, 0)), ON_BASE[1], platform="static").rig
@@ -211,6 +220,13 @@ def test_noisy_real_driving_is_believed(seed, speed_mps, rate_hz, half):
         for _, one in drive(speed_mps=speed_mps, turn_radps=turn_radps, rate_hz=rate_hz)
     ]
     assert not any(one.fault for one in admitted(robot_with(), map(HALVES[half], samples)))
+
+
+def test_of_two_sensors_on_one_topic_one_is_followed():
+    truth, sent = zip(*drive(child_frame_id="base_link"), strict=True)
+    other = [Odometry(one.stamp_ns + 10**7, np.eye(4), child_frame_id="arm") for one in sent]
+    both = [one for pair in zip(sent, other, strict=True) for one in pair]
+    assert_follows(admitted(robot_with(), both), truth)
 
 
 @pytest.mark.parametrize("shift_s", [-0.7, 0.7])
