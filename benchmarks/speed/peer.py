@@ -52,7 +52,6 @@ def yolo(pictures):
 
 
 def main(name, threads, question, answer):
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     sys.addaudithook(refuse_network)
     cv2.setNumThreads(int(threads))
     peer, arrays, answers = {"bytetrack": bytetrack, "yolo": yolo}[name], np.load(question), []
