@@ -23,16 +23,20 @@ from polar_vehicle_detection.nodes.launch.transport import transport_environment
 
 SIGNAL_CHECK_S, SPIN_S = 0.1, 0.5
 SWITCH_INTERVAL_S = 0.001
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main(name: str) -> None:
     finished = threading.Event()
 
     def finish(*_: object) -> None:
+        # A second signal, in the middle of `set`, would deadlock on the event's lock.
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: None)
         finished.set()
         signal.alarm(2 * STOP_PATIENCE_S)  # One that hangs must end, even with nobody to kill it.
 
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, finish)
     _tune_the_process()
     try:

@@ -69,7 +69,6 @@ class RecorderNode(RigNode):
     def _on_replay_ended(self, *_: object) -> None:
         if not self._fault:
             self._folder.summary.partial = ""
-        self.finished.set()
 
     def _on_frame(self, topic: str, frame: Any) -> None:
         self._robot.admit(topic, frame)

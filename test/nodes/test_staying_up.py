@@ -30,7 +30,7 @@ def live(peer, tmp_path, thermal_frames):
 
     def start(*before, **variables):
         words = f"live frames --rig rig.yaml --out disk/out --loop --namespace {peer.namespace}"
-        command = [*before, *PVD, *words.split(), "--single-process", "--rate=0.25"]
+        command = [*before, *PVD, *words.split(), "--rate=0.25"]
         peer.children.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | variables))
         return peer.children[-1], peer.collect(TrackArray, "tracks")
 
@@ -40,7 +40,7 @@ def live(peer, tmp_path, thermal_frames):
 def node(parent, name):
     for child in psutil.Process(parent.pid).children():
         with suppress(psutil.Error):
-            if f"__node:={name}" in child.cmdline():
+            if name in child.cmdline():
                 return child
     return None
 
@@ -67,7 +67,7 @@ def test_tracking_outlives_a_killed_recorder_and_a_restarted_tracker_reuses_no_i
     seen = len(tracks)
     peer.until(lambda: ids_in(tracks[seen + 3 :]))
 
-    tracker = node(process, "pipeline")
+    tracker = node(process, "tracker")
     tracker.kill()
     peer.until(lambda: has_ended(tracker))
     before, after = ids_in(tracks), peer.collect(TrackArray, "tracks")

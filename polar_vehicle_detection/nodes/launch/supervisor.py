@@ -110,6 +110,7 @@ class Supervisor:
                 self._has_replayed = True
                 if RECORDER in self.children:
                     self.children[RECORDER].send_signal(REPLAY_ENDED)
+                    self.children[RECORDER].terminate()
             elif name == REPLAY or (is_wrong and name not in self._restarted):
                 self.failure = self.failure or f"the {name} node failed"
                 return False
