@@ -14,7 +14,9 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{PACKAGE}*"]),
-    package_data={PACKAGE: ["models/*", "share/*/*", "display/*.j2", "training/recipes/*.csv"]},
+    package_data={
+        PACKAGE: ["models/*", "share/*/*", "display/*.j2", "display/*.js", "training/recipes/*.csv"]
+    },
     install_requires=[
         "numpy>=1.21",
         "opencv-contrib-python-headless>=4.5",

@@ -1,7 +1,7 @@
 """The base of every group of settings."""
 
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,6 +19,8 @@ class Settings(BaseModel):
     """Typed, checked and immutable. Each field gives its range and description in `Field`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Settings that no ROS parameter can hold.
+    rig_file_only: ClassVar[tuple[str, ...]] = ()
 
     @field_validator("*", mode="before")
     @classmethod

@@ -219,6 +219,30 @@ class Tracks:
 
 
 @dataclass(frozen=True)
+class Event:
+    """What a vehicle did at a line or a zone."""
+
+    stamp_ns: int  # of the frame in which it happened, which may be before it was certain
+    id: int  # the vehicle's first track id
+    type: str
+    event: str  # crossed, entered, left or stopped
+    place: str
+    direction: str  # of a crossing; else empty
+    speed_mps: float | None
+    box: np.ndarray | None = None  # where it is in the frame of its `Events`, if it is seen there
+
+
+@dataclass(frozen=True)
+class Events:
+    """The events that became certain at one frame."""
+
+    stamp_ns: int
+    events: tuple[Event, ...]
+    blind: bool = False  # this frame could not be judged
+    blind_s: float = 0.0  # the time since the frame before, if traffic could have passed unseen
+
+
+@dataclass(frozen=True)
 class Odometry:
     """The base frame's pose in a fixed frame, and its velocity along its own axes."""
 

@@ -23,10 +23,11 @@ from polar_vehicle_detection.simulation.suites import DEMO
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {"size": (320, 256), "visible_size": (160, 100), "duration_s": 0.4}
-# These need a laboratory, real data, a cluster, PyTorch or minutes. Other tests run their like.
+# These need a laboratory, a camera, real data, a cluster, PyTorch or minutes.
+# Other tests run their like.
 ONLY_PARSED = re.compile(
     r"calibrate|--calibration|DATA/|drives/|=a/|--scene test |--seed 2|--stills 1000|crops"
-    r"|dump\.txt|train (detector|network)"
+    r"|rtsp:|dump\.txt|train (detector|network)"
 )
 
 

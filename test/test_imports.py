@@ -13,7 +13,7 @@ LAYERS = (
     "compiled",
     "geometry polarimetry",
     "hypotheses tracking",
-    "recognition",
+    "recognition site",
     "io",
     "display evaluation",
     "pipeline",

@@ -6,16 +6,17 @@ when it runs, so that `--help` is instant.
 
 import importlib
 import logging
+import shlex
 import signal
 import sys
 
 import click
 
-from polar_vehicle_detection import __version__
+from polar_vehicle_detection import __version__, passwords
 from polar_vehicle_detection.errors import InputError
 
 VERBS = (
-    *("init", "check", "calibrate", "run", "live", "demo", "detect", "track", "stokes"),
+    *("init", "check", "draw", "calibrate", "run", "live", "demo", "detect", "track", "stokes"),
     *("train", "evaluate", "windows", "simulate", "compile"),
 )
 EXTRAS = {
@@ -41,6 +42,13 @@ for verb in VERBS:
 
 
 def main() -> None:
+    arguments = [passwords.conceal(argument) for argument in sys.argv]
+    if arguments != sys.argv:
+        import setproctitle
+
+        # Any user of the computer can read its processes' command lines.
+        setproctitle.setproctitle(shlex.join(["pvd", *arguments[1:]]))
+        sys.argv = arguments
     logging.basicConfig(format="%(levelname)s: %(message)s")
     # As an interrupt, termination unwinds the stack, which completes the output files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -13,6 +13,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node
 
+from polar_vehicle_detection import passwords
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.limits import (
     MAX_YAML_BYTES,
@@ -25,7 +26,7 @@ TAG = "tag:yaml.org,2002:"
 
 
 class _Constructor(SafeConstructor):
-    """Also reads OpenCV's matrices, and keeps what looks like a date as text."""
+    """Also reads OpenCV's matrices, keeps what looks like a date as text, and hides passwords."""
 
 
 class _Representer(SafeRepresenter):
@@ -34,6 +35,9 @@ class _Representer(SafeRepresenter):
 
 _Constructor.add_constructor(f"{TAG}opencv-matrix", SafeConstructor.construct_yaml_map)
 _Constructor.add_constructor(f"{TAG}timestamp", SafeConstructor.construct_yaml_str)
+_Constructor.add_constructor(
+    f"{TAG}str", lambda reader, node: passwords.conceal(reader.construct_yaml_str(node))
+)
 _Representer.add_representer(
     float, lambda to, x: to.represent_scalar(f"{TAG}float", np.format_float_positional(x, trim="0"))
 )

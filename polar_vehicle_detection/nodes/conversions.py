@@ -32,6 +32,8 @@ from polar_vehicle_detection.stamped import (
     VEHICLE_TYPES,
     DetectionDetails,
     Detections,
+    Event,
+    Events,
     Frame,
     Hypothesis,
     Markers,
@@ -179,6 +181,19 @@ def _tracks(message: Any, _: str) -> Tracks:
     )
 
 
+def _events(message: Any, _: str) -> Events:
+    events = [
+        Event(
+            stamp_of(one),
+            *(one.id, one.type, one.event, one.place, one.direction),
+            speed_mps=one.speed if one.has_speed else None,
+            box=_boxes([one.box])[0] if one.has_box else None,
+        )
+        for one in message.events
+    ]
+    return Events(stamp_of(message), tuple(events), message.blind, message.blind_seconds)
+
+
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **DECODERS,
     IMAGE: lambda image, topic: Frame(
@@ -189,6 +204,7 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     message_type(Detections): _detections,
     message_type(DetectionDetails): _details,
     message_type(Tracks): _tracks,
+    message_type(Events): _events,
     # Only their time is ever needed.
     message_type(Markers): lambda message, _: Markers(stamp_of(message.markers[0]), ()),
 }

@@ -67,6 +67,8 @@ def _settings(settings: Settings, path: str = "") -> Iterator[tuple[str, Any, Fi
     """Yield each setting's name, with dots for nested ones, its value and its declaration."""
     for name, plain in settings.model_dump(mode="json").items():
         value = getattr(settings, name)
+        if name in settings.rig_file_only:
+            continue
         if isinstance(value, Settings):
             yield from _settings(value, f"{path}{name}.")
         elif isinstance(value, dict):

@@ -78,8 +78,12 @@ class RecorderNode(RigNode):
         self._write_due()
 
     def _on_result(self, topic: str, item: Any) -> None:
-        # Tracks that only report silence are of no frame.
-        if topic == topics.TRACKS and item.blind and item.stamp_ns not in self._index:
+        # Results that only report silence are of no frame.
+        if (
+            topic in (topics.TRACKS, topics.EVENTS)
+            and item.blind
+            and item.stamp_ns not in self._index
+        ):
             return
         self._held.append((topic, item))
         self._write_due()

@@ -7,13 +7,15 @@ from polar_vehicle_detection.pipeline.stages.base import Stage
 from polar_vehicle_detection.pipeline.stages.display import DisplayStage
 from polar_vehicle_detection.pipeline.stages.hypotheses import CueStage, FusionStage
 from polar_vehicle_detection.pipeline.stages.recognition import RecognitionStage
+from polar_vehicle_detection.pipeline.stages.site import SiteStage
 from polar_vehicle_detection.pipeline.stages.stokes import PolarimeterStage
 from polar_vehicle_detection.pipeline.stages.tracker import TrackerStage
 
 
 def stages(rig: Rig) -> list[Stage]:
     """Return the rig's stages, each after those that it reads."""
-    return [*detection_stages(rig), TrackerStage(rig), DisplayStage(rig)]
+    site = [SiteStage(rig)] if rig.site.places else []
+    return [*detection_stages(rig), TrackerStage(rig), *site, DisplayStage(rig)]
 
 
 def frame_ids(rig: Rig) -> dict[str, str]:

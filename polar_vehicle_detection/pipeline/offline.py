@@ -23,7 +23,7 @@ def run_offline(
     rig: Rig, items: Iterable[Message], wanted: Collection[str] = (topics.TRACKS,)
 ) -> Iterator[Message]:
     """Feed (topic, item) pairs through the rig's graph, and yield those of the `wanted` topics."""
-    return _run(rig, stages(rig), items, wanted)
+    return run_stages(rig, stages(rig), items, wanted)
 
 
 def run_overlapped(
@@ -33,11 +33,11 @@ def run_overlapped(
     drawing = [stage for stage in stages(rig) if topics.OVERLAY in stage.outputs]
     others = [stage for stage in stages(rig) if topics.OVERLAY not in stage.outputs]
     passed_on = {*wanted, topics.RIG, *(t for one in drawing for t in (one.lead, *one.companions))}
-    tracked = _run(rig, others, ahead(items), passed_on)
-    return ahead(_run(rig, drawing, ahead(tracked), wanted, are_admitted=True))
+    tracked = run_stages(rig, others, ahead(items), passed_on)
+    return ahead(run_stages(rig, drawing, ahead(tracked), wanted, are_admitted=True))
 
 
-def _run(
+def run_stages(
     rig: Rig,
     mine: Iterable[Stage],
     items: Iterable[Message],

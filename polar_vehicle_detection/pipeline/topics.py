@@ -7,6 +7,7 @@ from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.stamped import (
     DetectionDetails,
     Detections,
+    Events,
     Fix,
     Frame,
     Hypothesis,
@@ -45,6 +46,7 @@ COVERAGE = Topic.of(Frame, "hypotheses/coverage")
 DETECTIONS = Topic.of(Detections, "detections")
 DETAILS = Topic.of(DetectionDetails, "detection_details")
 TRACKS = Topic.of(Tracks, "tracks")
+EVENTS = Topic.of(Events, "events")
 MARKERS = Topic.of(Markers, "markers")
 OVERLAY = Topic.of(Frame, "overlay")
 TF, TF_STATIC = Topic.of(Transforms, "/tf"), Topic.of(Transforms, "/tf_static")

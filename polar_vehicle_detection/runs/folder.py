@@ -18,6 +18,7 @@ from polar_vehicle_detection.io.frames.video_writer import VideoWriter
 from polar_vehicle_detection.io.geojson import GeoPaths, write_geojson
 from polar_vehicle_detection.io.tables.cells import seconds_text
 from polar_vehicle_detection.io.tables.detections import CUE_JOINER
+from polar_vehicle_detection.io.tables.events import EventLines, totals_text
 from polar_vehicle_detection.io.tables.results import DetectionsWriter, TracksWriter
 from polar_vehicle_detection.io.tables.table import TableWriter
 from polar_vehicle_detection.pipeline import topics
@@ -26,6 +27,7 @@ from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.runs.frame_index import Entry, FrameIndex
 from polar_vehicle_detection.runs.locks import locked
 from polar_vehicle_detection.runs.robot_files import ROBOT_TOPICS, RobotFiles
+from polar_vehicle_detection.runs.site_files import SiteFiles, remove_site_files
 from polar_vehicle_detection.stamped import NS_PER_S, DetectionDetails, Frame, Hypothesis, Tracks
 
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
@@ -41,6 +43,7 @@ def recorded_topics(rig: Rig) -> list[topics.Topic]:
         *(topics.hypotheses(cue) for cue in cue_cameras(rig)),
         *BAG_TOPICS,
         *ROBOT_TOPICS,
+        *([topics.EVENTS] if rig.site.places else []),
         topics.OVERLAY,
     ]
 
@@ -58,7 +61,13 @@ class RunFolder:
     """A context manager. It replaces an earlier run's files, and touches no others."""
 
     def __init__(
-        self, folder: Path, rig: Rig, index: FrameIndex, title: str, with_masks: bool = False
+        self,
+        folder: Path,
+        rig: Rig,
+        index: FrameIndex,
+        title: str,
+        with_masks: bool = False,
+        as_json: EventLines | None = None,
     ) -> None:
         self._folder, self._index, self._title = folder, index, title
         check_replaceable(folder)
@@ -66,11 +75,12 @@ class RunFolder:
         self._other_cameras_cues = [
             c for c, name in cue_cameras(rig).items() if name != rig.primary
         ]
-        self._rig = rig
         self._first_overlays: list[Frame] = []
         self._video: VideoWriter | None = None
         self._details: DetectionDetails | None = None
-        self.summary = Summary()
+        self._rig, self._as_json, self._video_rate_hz = rig, as_json, 1.0
+        self.summary = Summary(rig.cameras[rig.primary].mount)
+        self.site: SiteFiles | None = None
 
     def __enter__(self) -> "RunFolder":
         folder = self._folder
@@ -81,6 +91,10 @@ class RunFolder:
                 shutil.rmtree(folder / name, ignore_errors=True)
             for name in (VIDEO, GEOJSON, REPORT):
                 (folder / name).unlink(missing_ok=True)
+            remove_site_files(folder)
+            if self._rig.site.places:
+                self.site = SiteFiles(folder, self._rig, self._index, self._as_json)
+                files.callback(self.site.close)
             self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
             self._tracks = files.enter_context(TracksWriter(folder / TRACKS_CSV))
             columns = ("frame", "time_s", "image", "live_cues", "blind")
@@ -101,11 +115,19 @@ class RunFolder:
                 self._flush_overlays()
             if not self._on_earth.is_empty:
                 self._on_earth.write(self._folder / GEOJSON)
-        write_report(self._folder / REPORT, self.summary, self._title, VIDEO)
+        self.write_report()
+
+    def write_report(self) -> None:
+        site = None
+        if self.site:
+            self.site.write_counts()
+            self.summary.totals = totals_text(self.site.counts)
+            site = self.site.report(self._video_rate_hz, self.summary.size)
+        write_report(self._folder / REPORT, self.summary, self._title, VIDEO, site)
 
     def write(self, topic: str, item: Any) -> None:
         self.robot.write(topic, item)
-        if topic in BAG_TOPICS:
+        if topic in (*BAG_TOPICS, topics.EVENTS):
             self._bag.write(topic, item, self.robot.frame_ids[topic])
         if topic == topics.DETAILS:
             self._details = item
@@ -114,7 +136,11 @@ class RunFolder:
             self._detections.write(entry.number, item.with_details(self._details), entry.file_name)
         elif topic == topics.TRACKS:
             self._write_frames(self._index.find(item.stamp_ns), item)
+        elif topic == topics.EVENTS and self.site:
+            self.site.add_events(item)
         elif topic == topics.OVERLAY:
+            if self.site:
+                self.site.add_overlay(item, self.summary.size)
             self.summary.add_overlay(item.pixels)
             self._first_overlays.append(item)
             if self._video or len(self._first_overlays) >= FRAMES_TO_TELL_RATE:
@@ -148,7 +174,8 @@ class RunFolder:
             if self._video is None:
                 intervals_ns = np.diff([first.stamp_ns for first in self._first_overlays])
                 interval_ns = np.median(np.abs(intervals_ns)) if len(intervals_ns) else NS_PER_S
-                video = VideoWriter(self._folder / VIDEO, float(NS_PER_S / max(interval_ns, 1)))
+                self._video_rate_hz = float(NS_PER_S / max(interval_ns, 1))
+                video = VideoWriter(self._folder / VIDEO, self._video_rate_hz)
                 self._video = self._files.enter_context(video)
             self._video.write(overlay.pixels)
         self._first_overlays.clear()

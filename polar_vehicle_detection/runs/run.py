@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.tables.events import EventLines
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_overlapped
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
@@ -30,7 +31,12 @@ FRAME_READ = "frame read"
 
 
 def run_recording(
-    sources: Sequence[str], rig: Rig, out: Path, with_masks: bool = False, smooth: bool = False
+    sources: Sequence[str],
+    rig: Rig,
+    out: Path,
+    with_masks: bool = False,
+    smooth: bool = False,
+    as_json: EventLines | None = None,
 ) -> Summary:
     """An interrupt ends the recording at the next frame, and is raised once the files are whole."""
     recording, index = Recording(sources, rig), FrameIndex()
@@ -71,7 +77,7 @@ def run_recording(
         if interrupted.is_set():
             raise KeyboardInterrupt
         online, poses = {}, {}
-        with RunFolder(out, rig, index, title, with_masks) as folder:
+        with RunFolder(out, rig, index, title, with_masks, as_json) as folder:
             for topic, item in chain(first, results):
                 folder.write(topic, item)
                 if smooth and topic == topics.TRACKS:

@@ -2,11 +2,12 @@
 
 import click
 
-from polar_vehicle_detection.cli.calibrate import mount, polarimeter, registration
+from polar_vehicle_detection.cli.calibrate import ground, mount, polarimeter, registration
 
 
 @click.group(
     commands={
+        "ground": ground.command,
         "mount": mount.command,
         "polarimeter": polarimeter.command,
         "registration": registration.command,

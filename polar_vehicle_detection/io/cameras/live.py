@@ -2,8 +2,10 @@
 
 from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from polar_vehicle_detection import passwords
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.framing import Framing, Region
 from polar_vehicle_detection.settings import ANY_CASE, Settings
 from polar_vehicle_detection.stamped import Frame
@@ -13,10 +15,10 @@ Side = Annotated[int, Field(ge=2, le=65_535)]
 
 
 class DriverSettings(Settings):
-    device: str = Field(
+    device: Annotated[str, AfterValidator(passwords.conceal)] = Field(
         min_length=1,
-        description="A V4L2 device's path, or a GigE Vision or USB3 Vision camera's address or "
-        "name, as `arv-tool-0.8` lists them.",
+        description="A V4L2 device's path, an `rtsp://` address, or a GigE Vision or USB3 Vision "
+        "camera's address or name, as `arv-tool-0.8` lists them.",
     )
     pixel_format: str | None = Field(
         None,
@@ -49,6 +51,10 @@ class DriverSettings(Settings):
 
     @model_validator(mode="after")
     def _check_back_end(self) -> Any:
+        if "://" in self.device and not self.is_stream:
+            raise ValueError("a network camera's address starts with rtsp:// or rtsps://")
+        if self.is_stream and (self.pixel_format or self.rate_hz or self.size or self.features):
+            raise ValueError("set a network camera's format, rate and size in the camera itself")
         if self.is_v4l2 and self.features:
             raise ValueError("`features` are for GenICam cameras; set V4L2 controls with v4l2-ctl")
         if not self.is_v4l2 and self.size:
@@ -60,10 +66,18 @@ class DriverSettings(Settings):
         return self.device.startswith("/")
 
     @property
+    def is_stream(self) -> bool:
+        return passwords.is_stream(self.device)
+
+    @property
     def framing(self) -> Framing:
         # Upside down is left for right, and half a turn.
         turns = self.rotate_deg // 90 + 2 * (self.flip == "vertical")
         return Framing(self.region, self.flip != "none", turns % 4)
+
+
+class LoginError(InputError):
+    """A camera refuses the password. Many lock the account if it is tried again and again."""
 
 
 class LiveCamera(Protocol):

@@ -18,6 +18,8 @@ from polar_vehicle_detection.stamped import (
     NS_PER_S,
     DetectionDetails,
     Detections,
+    Event,
+    Events,
     Fix,
     Frame,
     Hypothesis,
@@ -200,6 +202,27 @@ def _tracks(tracks: Tracks, header: Fields) -> Fields:
     }
 
 
+def _event(event: Event, frame_id: str) -> Fields:
+    return {
+        "header": header_fields(event.stamp_ns, frame_id),
+        "id": int(event.id),
+        **{name: getattr(event, name) for name in ("type", "event", "place", "direction")},
+        "has_speed": event.speed_mps is not None,
+        "speed": float(event.speed_mps or 0),
+        "has_box": event.box is not None,
+        "box": _box(np.zeros(4) if event.box is None else event.box),
+    }
+
+
+def _events(found: Events, header: Fields) -> Fields:
+    return {
+        "header": header,
+        "events": [_event(event, header["frame_id"]) for event in found.events],
+        "blind": found.blind,
+        "blind_seconds": float(found.blind_s),
+    }
+
+
 def _markers(markers: Markers, header: Fields) -> Fields:
     return {"markers": [{"header": header, **marker} for marker in markers.markers]}
 
@@ -215,6 +238,7 @@ _MESSAGES: dict[type, tuple[str, Callable[[Any, Fields], Fields | Picture]]] = {
     Detections: (f"{PACKAGE}/msg/DetectionArray", _detections),
     DetectionDetails: (f"{PACKAGE}/msg/DetectionDetails", _details),
     Tracks: (f"{PACKAGE}/msg/TrackArray", _tracks),
+    Events: (f"{PACKAGE}/msg/EventArray", _events),
     Markers: ("visualization_msgs/msg/MarkerArray", _markers),
 }
 

@@ -2,9 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field, create_model, field_validator
+import numpy as np
+from pydantic import Field, create_model, field_validator, model_validator
 
 from polar_vehicle_detection.display.stage import DisplaySettings
 from polar_vehicle_detection.errors import InputError
@@ -18,11 +19,14 @@ from polar_vehicle_detection.polarimetry.stage import StokesSettings
 from polar_vehicle_detection.recognition.stage import RecognitionSettings
 from polar_vehicle_detection.resources import CONFIG
 from polar_vehicle_detection.settings import ANY_CASE, Settings
+from polar_vehicle_detection.site.places import Origin, points_of
+from polar_vehicle_detection.site.settings import SiteSettings
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 
 PUBLISHED_METHODS = ("thesis", "paper")
 # From this height, the place where a vehicle touches the road gives its speed better than its size.
 MAST_HEIGHT_M = 4.0
+MAX_SITE_M = 20_000
 
 
 if TYPE_CHECKING:
@@ -36,7 +40,8 @@ else:
 class Rig(_CueSections):
     version: Literal[1] = Field(1, description="The version of this file's format.")
     platform: Annotated[Literal["moving", "static"], ANY_CASE] = Field(
-        "moving", description="`static` for a mast or a tripod."
+        "moving",
+        description="`static` for a mast or a tripod; that is the default if there is a `site`.",
     )
     cameras: dict[str, CameraSettings] = Field(
         min_length=1, description="By name, at most one of each kind. The first is the primary."
@@ -84,6 +89,7 @@ class Rig(_CueSections):
     fusion: FusionSettings = FusionSettings()
     recognition: RecognitionSettings = RecognitionSettings()
     tracker: TrackerSettings = TrackerSettings()
+    site: SiteSettings = SiteSettings()
     display: DisplaySettings = DisplaySettings()
 
     @field_validator("cameras")
@@ -102,6 +108,32 @@ class Rig(_CueSections):
         if len(set(read)) < len(read):
             raise ValueError("two cameras have the same `topic`")
         return cameras
+
+    @model_validator(mode="before")
+    @classmethod
+    def _site_is_static(cls, content: Any) -> Any:
+        is_site = isinstance(content, dict) and content.get("site")
+        return {"platform": "static"} | content if is_site else content
+
+    @model_validator(mode="after")
+    def _check_site(self) -> Any:
+        for name, place in self.site.places.items():
+            if place.lat_lon and self.origin is None:
+                raise ValueError(
+                    f"`{name}` is given by `lat_lon`, which needs `platform: static` and the "
+                    "tracker's `latitude_deg`, `longitude_deg` and `heading_deg`; "
+                    "`pvd calibrate ground` finds them"
+                )
+            if place.lat_lon and np.abs(points_of(place, self.origin)).max() > MAX_SITE_M:
+                raise ValueError(f"`{name}` is far from the camera; is its latitude first?")
+        return self
+
+    @property
+    def origin(self) -> Origin | None:
+        """The place on Earth of a static platform."""
+        place = (self.tracker.latitude_deg, self.tracker.longitude_deg, self.tracker.heading_deg)
+        known = [value for value in place if value is not None]
+        return Origin(*known) if self.platform == "static" and len(known) == len(place) else None
 
     @property
     def primary(self) -> str:

@@ -1,5 +1,6 @@
 """A camera's section of the rig file, and the geometry that it gives."""
 
+import math
 import re
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -62,6 +63,12 @@ class CameraSettings(Settings):
         None, gt=0, description="With `sensor_width_mm`, the lens of an uncalibrated camera."
     )
     sensor_width_mm: float | None = Field(None, gt=0, description="Pixel pitch times columns.")
+    field_of_view_deg: float | None = Field(
+        None,
+        ge=0.1,
+        le=170,
+        description="Or the angle across the picture's width, after any crop or turn.",
+    )
     mount: Mount | None = Field(
         None, description="Unset, TF gives it. With neither, range comes from height alone."
     )
@@ -112,6 +119,8 @@ class CameraSettings(Settings):
             raise ValueError("`layout`, `format` and `calibration` are for `kind: polarimeter`")
         if (self.focal_length_mm is None) != (self.sensor_width_mm is None):
             raise ValueError("give `focal_length_mm` and `sensor_width_mm` together")
+        if self.focal_length_mm and self.field_of_view_deg:
+            raise ValueError("give `focal_length_mm` or `field_of_view_deg`, not both")
         if self.driver and self.format != "mosaic":
             raise ValueError("the `driver` reads a polarimeter's mosaic, and no other `format`")
         region = self.framing.region
@@ -122,6 +131,10 @@ class CameraSettings(Settings):
     @property
     def is_rectified(self) -> bool:
         return names_rectified(self.topic or "") if self.rectified is None else self.rectified
+
+    @property
+    def has_lens(self) -> bool:
+        return bool(self.camera_info or self.focal_length_mm or self.field_of_view_deg)
 
     @property
     def framing(self) -> Framing:
@@ -204,6 +217,9 @@ def camera_for_frame(
     # A cropped frame does not tell the sensor's size; the driver's CameraInfo allows for it.
     if lens is None and settings.framing.region is None:
         lens = _from_focal_length(settings, size, size[settings.framing.quarter_turns % 2])
+    if lens is None and settings.field_of_view_deg:
+        width = 2 * math.tan(math.radians(settings.field_of_view_deg) / 2)
+        lens = intrinsics_from_lens(1, width, size)
     mount = (calibration and calibration.mount) or settings.mount
     return Camera(_fitted(settings, lens, size) if lens else None, mount)
 

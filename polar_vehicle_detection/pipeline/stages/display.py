@@ -1,10 +1,14 @@
 """Tracks to markers and an overlay."""
 
+from functools import lru_cache, partial
+
+from polar_vehicle_detection.display.site import draw_places
 from polar_vehicle_detection.display.stage import Display
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
+from polar_vehicle_detection.site.places import outlines
 from polar_vehicle_detection.stamped import Tracks
 
 
@@ -25,11 +29,16 @@ class DisplayStage(Stage[Tracks]):
 
     def start(self, rig: Rig) -> None:
         self._camera, self._display = RigCamera(rig, rig.primary), Display(rig.display)
+        self._outlines_px = lru_cache(1)(
+            partial(outlines, rig.site, origin=rig.origin, in_pixels=True)
+        )
 
     def process(self, tracks: Tracks, inputs: Inputs, outputs: Outputs) -> None:
         self._display.update(tracks, inputs.odometry_at(tracks.stamp_ns))
         if outputs.is_read(topics.MARKERS):
             outputs.put(topics.MARKERS, self._display.markers(tracks))
         if (frame := inputs.get(self._picture)) and outputs.is_read(topics.OVERLAY):
-            with_plan = self._camera.geometry(inputs, frame.size).intrinsics is not None
-            outputs.put(topics.OVERLAY, self._display.overlay(tracks, frame, with_plan))
+            camera = self._camera.geometry(inputs, frame.size)
+            overlay = self._display.overlay(tracks, frame, camera.intrinsics is not None)
+            draw_places(overlay.pixels, self._outlines_px(camera), frame.size)
+            outputs.put(topics.OVERLAY, overlay)

@@ -1,0 +1,1 @@
+"""A fixed camera's focal length and mount, from the picture alone."""
