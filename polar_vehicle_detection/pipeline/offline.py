@@ -16,7 +16,7 @@ from polar_vehicle_detection.pipeline.topics import Message
 
 Value = TypeVar("Value")
 # A few frames' worth of messages: enough to ride out a slow one, and little memory.
-ITEMS_AHEAD = 24
+ITEMS_AHEAD = 16
 
 
 def run_offline(

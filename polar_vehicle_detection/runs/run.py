@@ -43,39 +43,41 @@ def run_recording(
     check_replaceable(out, recording.paths)
     title = title_of(sources)
 
-    def counted(interrupted: Event) -> Iterator[Message]:
+    def counted() -> Iterator[Message]:
         for topic, item in recording:
             if topic == topics.raw(rig.primary):
                 yield FRAME_READ, (recording.time_ns(topic, item), item.file_name)
             yield topic, item
-            if interrupted.is_set() and topic == topics.raw(rig.primary):
-                return
 
-    def numbered(results: Iterator[Message]) -> Iterator[Message]:
+    def numbered(results: Iterator[Message], interrupted: Event) -> Iterator[Message]:
         with tqdm(total=recording.frame_count, unit="frame", disable=None) as progress:
             for topic, item in results:
-                if topic == FRAME_READ:
+                if topic == FRAME_READ and not interrupted.is_set():
                     index.add(*item)
                     progress.update()
-                else:
+                elif topic == FRAME_READ:
+                    continue
+                elif not interrupted.is_set() or topic == topics.RIG or item.stamp_ns in index:
                     yield topic, item
+                elif topic == topics.TRACKS:  # The frames that were begun are all done.
+                    return
 
     wanted = [*recorded_topics(rig), topics.RIG, FRAME_READ]
     with (
         deferred_interrupt() as interrupted,
-        closing(run_overlapped(rig, counted(interrupted), wanted)) as running,
+        closing(run_overlapped(rig, counted(), wanted)) as running,
     ):
-        results = numbered(running)
+        results = numbered(running, interrupted)
         # Nothing is written or replaced until one frame has been all the way through.
         first = []
         for result in results:
             first.append(result)
             if result[0] == topics.TRACKS or interrupted.is_set():
                 break
-        else:
-            raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
         if interrupted.is_set():
             raise KeyboardInterrupt
+        if not any(topic == topics.TRACKS for topic, _ in first):
+            raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
         online, poses = {}, {}
         with RunFolder(out, rig, index, title, with_masks, as_json) as folder:
             for topic, item in chain(first, results):

@@ -174,7 +174,7 @@ def test_a_signal_in_the_middle_of_a_write_leaves_whole_files(folder, monkeypatc
     write, calls = BagWriter.write, count()
 
     def interrupted(*arguments):
-        if next(calls) == 5:
+        if arguments[1] == "tracks" and next(calls) == 1:
             signal.raise_signal(number)
         write(*arguments)
 
