@@ -155,9 +155,22 @@ def test_a_file_of_only_a_header_has_no_frames(read):
         ("0,1,2,3,4,95\n", "score is not from 0 to 1"),
         ("0,1,2,3,4,1\n" * 1001, "1001 boxes; the limit is 1000"),
         (HEADER + "".join(f"{n},1.7E+09,1,2,3,4,1\n" for n in range(20)), "rounded"),
+        ("0,0.1,0.2,0.3,1.02,1\n", "from 0 to 1; multiply"),
+        ("0,600,500,700,560,1\n" * 3 + "0,1,2,30,40,1\n", "700x560.*640x512"),
+        (HEADER + "".join(f"{n},{33 * n},1,2,3,4,1\n" for n in range(5)), "milliseconds"),
+        (HEADER + "".join(f"{n},{1700000000000 + n},1,2,3,4,1\n" for n in range(5)), "in ms"),
+        ("frame,x1,y1,x2,y2,score,cls\n0,1,2,3,4,1,2\n0,1,2,3,4,1,9\n", "cls holds numbers"),
     ],
-    ids=["names", "sizes", "percent", "many", "rounded"],
+    ids=["names", "sizes", "percent", "many", "rounded", "shares", "large", "ms", "epoch", "ids"],
 )
 def test_a_file_of_another_form_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
-        read(text, rate_hz=10)
+        read(text, rate_hz=10, image_size=(640, 512))
+
+
+@pytest.mark.parametrize("header", ["type,class", "name,class", "Label,cls"])
+def test_other_classes_are_left_out_and_counted(read, caplog, header):
+    rows = "0,1,2,3,4,1,traffic light,9\n0,5,6,7,8,1,Truck,7\n1,1,2,3,4,1,traffic light,9\n"
+    frames = read(f"frame,x1,y1,x2,y2,score,{header}\n{rows}", rate_hz=10)
+    assert [found.types for _, found in frames] == [["hgv"], []]
+    assert "2 traffic light" in caplog.text

@@ -11,6 +11,11 @@ import numpy as np
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.times import GUESSED_RATE_HZ
+from polar_vehicle_detection.io.tables.detection_checks import (
+    check_pixels,
+    check_seconds,
+    class_names,
+)
 from polar_vehicle_detection.io.tables.table import Table, read_table
 from polar_vehicle_detection.io.type_names import object_class, vehicle_type
 from polar_vehicle_detection.stamped import (
@@ -37,9 +42,18 @@ MIN_ROWS_TO_JUDGE = 10
 MAX_EMPTY_FRAMES = 3000
 
 
+class DetectionFrames(list[tuple[int, Detections]]):
+    """Each frame's number and boxes."""
+
+    times_are_guessed = False  # neither the file nor a rate gives them
+
+
 def read_detections(
-    path: Path, rate_hz: float | None = None, classes: Collection[str] = (VEHICLE,)
-) -> list[tuple[int, Detections]]:
+    path: Path,
+    rate_hz: float | None = None,
+    classes: Collection[str] = (VEHICLE,),
+    image_size: tuple[int, int] | None = None,
+) -> DetectionFrames:
     """Read our CSV, or rows of frame,x1,y1,x2,y2,score. `rate_hz` times a file without time_s.
 
     Frames come in order, those without rows included. Bad rows are skipped and counted.
@@ -48,12 +62,15 @@ def read_detections(
     table = read_table(path, ("frame", *BOX, "score"))
     values = table.numbers_or_nan("frame", *BOX, "score")
     faults = _faults(table, values)
+    check_pixels(table.path, np.delete(values[:, 1:5], list(faults), axis=0), image_size)
+    frames = DetectionFrames()
     rows_of: dict[int, list[int]] = {}
     for row in sorted(set(range(len(table))) - faults.keys()):
         rows_of.setdefault(int(values[row, 0]), []).append(row)
     if any(table.text("time_s")):
         stamps_ns = _stated_stamps(table, rows_of, faults)
     else:
+        frames.times_are_guessed = rate_hz is None
         interval_ns = NS_PER_S / (rate_hz or GUESSED_RATE_HZ)
         stamps_ns = {frame: round(frame * interval_ns) for frame in sorted(rows_of)}
     if faults:
@@ -62,10 +79,10 @@ def read_detections(
             raise InputError(f"{path}: {summary}")
         logger.warning("%s: skipped bad rows: %s", path, summary)
 
-    probabilities, cues = _type_probabilities(table), table.text("cues")
-    kinds = [object_class(name) or VEHICLE for name in table.text("type")]
+    names = class_names(table, classes)
+    probabilities, cues = _type_probabilities(table, names), table.text("cues")
+    kinds = [object_class(name) or "" for name in names]
     details = {n: table.numbers_or_nan(*c) for n, c in DETAIL_COLUMNS.items() if c[0] in table}
-    frames = []
     for frame, stamp_ns in _with_empty_frames(table.path, stamps_ns):
         rows = [
             row for row in rows_of.get(frame, ()) if row not in faults and kinds[row] in classes
@@ -91,6 +108,8 @@ def _stated_stamps(
 ) -> dict[int, int]:
     """Return each frame's stamp in order, and add to `faults` the rows whose time is wrong."""
     stated = [s if s is not None and abs(s) < 2**63 else None for s in table.stamps_ns("time_s")]
+    if not any(stated) and any(table.stamps_ns("time_s")):
+        raise InputError(f"{table.path}: time_s is too large to be in seconds; is it in ms or ns?")
     stamps_ns = {}
     for frame, rows in sorted(rows_of.items()):
         if votes := Counter(stamp for row in rows if (stamp := stated[row]) is not None):
@@ -100,6 +119,7 @@ def _stated_stamps(
             f"{table.path}: most frames share their time_s with the next, as if it had been "
             "rounded; save more digits, or remove the column and set rate_hz"
         )
+    check_seconds(table.path, stamps_ns)
     ordered = list(stamps_ns.items())
     for (_, before), (frame, own), (_, after) in zip(
         ordered, ordered[1:], ordered[2:], strict=False
@@ -155,11 +175,11 @@ def _faults(table: Table, values: np.ndarray) -> dict[int, str]:
     return faults
 
 
-def _type_probabilities(table: Table) -> np.ndarray:
+def _type_probabilities(table: Table, names: list[str]) -> np.ndarray:
     """Return the stated probabilities; else those that a type's name implies; else uniform."""
     count = len(VEHICLE_TYPES)
     probabilities = np.full((len(table), count), 1 / count)
-    for row, name in enumerate(map(vehicle_type, table.text("type"))):
+    for row, name in enumerate(map(vehicle_type, names)):
         if name in VEHICLE_TYPES:
             probabilities[row] = (1 - NAMED_TYPE_PROBABILITY) / (count - 1)
             probabilities[row, VEHICLE_TYPES.index(name)] = NAMED_TYPE_PROBABILITY
