@@ -24,7 +24,7 @@ from polar_vehicle_detection.pipeline.robot import Robot, in_base_frame
 from polar_vehicle_detection.pipeline.scheduler import Scheduler
 from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
 from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Stamped, Tracks
-from polar_vehicle_detection.tracking import tracker
+from polar_vehicle_detection.tracking.any_way_up import AnyWayUpTracker
 from polar_vehicle_detection.tracking.looming import Looming
 
 # A rig, its file, or None for one thermal camera.
@@ -94,7 +94,7 @@ class Tracker:
             raise InputError(f"`rate_hz` should be above 0, not {rate_hz}")
         self._rate_hz = rate_hz or rig.cameras[rig.primary].rate_hz
         self._camera = RigCamera(rig, rig.primary)
-        self._tracker = tracker.Tracker(rig.tracker, rig.platform == "static")
+        self._tracker = AnyWayUpTracker(rig.tracker, rig.platform == "static")
         self._looming = Looming() if rig.measures_looming else None
         self._robot = Robot(rig)
         self._last_ns: int | None = None
@@ -178,10 +178,13 @@ def _results(recording: Recording, rig: Rig) -> Iterator[FrameResult]:
     def result(found: Detections | None = None, tracks: Tracks | None = None) -> FrameResult:
         number, stamp_ns = unanswered.popleft()
         seen = pixels.pop(stamp_ns, None)
-        if found is None or found.stamp_ns != stamp_ns:
+        # A copy of the last picture is not searched again, and is not blind.
+        if found is None or (found.stamp_ns != stamp_ns and (tracks is None or tracks.blind)):
             found = Detections.none(stamp_ns, None)
         tracks = tracks or Tracks(stamp_ns, (), False, blind=True)
-        return FrameResult(number, ShownDetections.of(found, seen), ShownTracks.of(tracks, seen))
+        return FrameResult(
+            number, ShownDetections.of(found, seen, stamp_ns=stamp_ns), ShownTracks.of(tracks, seen)
+        )
 
     found = None
     for topic, item in run_offline(rig, counted(), (picture, topics.DETECTIONS, topics.TRACKS)):

@@ -4,11 +4,12 @@ Boxes are rows of x1, y1, x2, y2, where pixel i spans i to i + 1.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import cv2
 import numpy as np
 
+AnyTracks = TypeVar("AnyTracks", bound="Tracks")
 NS_PER_S = 1_000_000_000
 # A rider is a person with their bicycle or motorcycle.
 OBJECT_CLASSES = ("vehicle", "person", "rider")
@@ -46,6 +47,7 @@ class Frame:
     pixels: np.ndarray
     file_name: str = ""
     fault: str = ""  # why it cannot be judged; empty for a good frame
+    time_is_guessed: bool = False  # nothing states it, so its stamp only keeps the frames in order
     is_repeat: bool = False  # a copy of the last picture, as a 9 Hz core sends between its own
     symptom: str = ""  # why it seems not to be what the rig says, such as a mosaic's wrong layout
     frame_id: str = ""  # its camera's TF frame, if its message names one
@@ -216,6 +218,9 @@ class Tracks:
     velocity_over_ground: bool  # else it is relative to the platform
     live_cues: tuple[str, ...] = ()
     blind: bool = False
+
+    def without_velocities(self: "AnyTracks") -> "AnyTracks":
+        return replace(self, tracks=tuple(replace(one, velocity_mps=None) for one in self.tracks))
 
 
 @dataclass(frozen=True)

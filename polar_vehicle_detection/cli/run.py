@@ -12,7 +12,7 @@ from polar_vehicle_detection.cli.options import (
     rig_option,
     workers_options,
 )
-from polar_vehicle_detection.cli.options.outputs import claim
+from polar_vehicle_detection.cli.options.outputs import claim, keep_inputs
 from polar_vehicle_detection.errors import InputError
 
 
@@ -70,7 +70,7 @@ def command(
     from polar_vehicle_detection.pipeline.feed import live_rig
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.runs.batch import group_recordings, run_batch
-    from polar_vehicle_detection.runs.folder import REPORT
+    from polar_vehicle_detection.runs.folder import PRODUCTS, REPORT
     from polar_vehicle_detection.runs.run import run_recording
     from polar_vehicle_detection.runs.stream import StreamOptions, run_stream
     from polar_vehicle_detection.runs.workers import Workers
@@ -79,6 +79,9 @@ def command(
     if model:
         recognition = rig.recognition.model_copy(update={"detector_model": model.absolute()})
         rig = rig.model_copy(update={"recognition": recognition})
+    # In a batch, each recording has a folder inside --out.
+    in_batch = [f"*/{one}" for one in PRODUCTS] if len(inputs) > 1 or workers or scheduler else []
+    keep_inputs(out, (*PRODUCTS, *in_batch))
     if json and not rig.site.places:
         raise InputError(f"--json prints events, but {rig_path} has no `site` lines or zones")
     say, as_json = partial(click.echo, err=json), EventLines(click.echo) if json else None

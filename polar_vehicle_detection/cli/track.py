@@ -61,6 +61,7 @@ def command(
     from tqdm import tqdm
 
     from polar_vehicle_detection.geometry.frames import moved
+    from polar_vehicle_detection.io.frames.times import NO_TIMES
     from polar_vehicle_detection.io.geojson import write_geojson
     from polar_vehicle_detection.io.tables.results import TracksWriter, read_detections
     from polar_vehicle_detection.pipeline.rig import load_rig
@@ -89,7 +90,16 @@ def command(
         raise InputError("each output needs a file of its own")
     for path in outputs:
         claim(path, overwrite)
-    frames = read_detections(detections, rig.cameras[rig.primary].rate_hz, rig.classes)
+    frames = read_detections(
+        detections,
+        rig.cameras[rig.primary].rate_hz,
+        rig.classes,
+        size or (camera.intrinsics.size if camera.intrinsics else None),
+    )
+    if frames.times_are_guessed and poses:
+        raise InputError(f"{detections} has no time_s to match --poses by; add it, or set rate_hz")
+    if frames.times_are_guessed:
+        logger.warning(NO_TIMES, detections)
     path_of_base = (
         _checked_poses(poses, rig, [found.stamp_ns for _, found in frames]) if poses else None
     )
@@ -102,6 +112,8 @@ def command(
     )
     if smooth or history:
         results = (offline.smooth if smooth else offline.carry_back)(list(results))
+    if frames.times_are_guessed:
+        results = (result.without_velocities() for result in results)
     if geojson:
         results = list(results)
         write_geojson(geojson, results)

@@ -95,6 +95,6 @@ def _speed_bins(events: list[Event]) -> list[tuple[int, int]]:
 
 def _cue_picture(cue: Hypothesis) -> str:
     width, height = cue.image_size
-    size = (CUE_WIDTH_PX, max(CUE_WIDTH_PX * height // width, 1))
+    size = [max(CUE_WIDTH_PX * side // max(width, height), 1) for side in (width, height)]
     grey = cv2.resize(cue.confidence, size, interpolation=cv2.INTER_AREA)
     return data_url(cv2.applyColorMap(grey, cv2.COLORMAP_INFERNO))

@@ -5,6 +5,8 @@ what they find is taken back to the camera's own pixels.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, TypeVar, cast
 
 import cv2
 import numpy as np
@@ -12,10 +14,12 @@ from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.geometry.camera import BODY_FROM_OPTICAL, Camera, Mount
 from polar_vehicle_detection.geometry.framing import Framing
-from polar_vehicle_detection.stamped import Hypothesis, StokesFrame
+from polar_vehicle_detection.stamped import Detections, Frame, Hypothesis, StokesFrame, Track
 
 Size = tuple[int, int]
+AnyFrame = TypeVar("AnyFrame", bound=Frame | StokesFrame)
 MAX_STRETCH = 1.1  # training stretches pictures by more, so less than this is left alone
+CACHED_CAMERAS = 8
 MIN_TILT = 0.1  # a camera that looks within 6 degrees of straight down has no way up
 
 
@@ -36,6 +40,7 @@ class Upright:
     turns: int
 
     @classmethod
+    @lru_cache(CACHED_CAMERAS)
     def of(cls, camera: Camera, size: Size) -> "Upright":
         lens, stretched = camera.intrinsics, size
         if lens and max(lens.fx / lens.fy, lens.fy / lens.fx) > MAX_STRETCH:
@@ -58,13 +63,25 @@ class Upright:
             pixels = cv2.resize(pixels, self.stretched_size)
         return _turned(pixels, self.turns)
 
-    def stokes(self, frame: StokesFrame) -> StokesFrame:
+    def frame(self, frame: AnyFrame) -> AnyFrame:
+        if self.is_identity:
+            return frame
+        turned = self._stokes(frame) if isinstance(frame, StokesFrame) else self._grey(frame)
+        return cast(AnyFrame, turned)
+
+    def _grey(self, frame: Frame) -> Frame:
+        return replace(frame, pixels=self.picture(frame.pixels))
+
+    def _stokes(self, frame: StokesFrame) -> StokesFrame:
         """A quarter turn adds 90 degrees to every angle, which negates Q and U."""
         i, q, u, valid = map(self.picture, (frame.i, frame.q, frame.u, frame.valid))
         q, u = (-q, -u) if self.turns % 2 else (q, u)
         return replace(frame, i=i, q=q, u=u, valid=valid, noise=_turned(frame.noise, self.turns))
 
+    @lru_cache(CACHED_CAMERAS)  # noqa: B019 (the same object each time keeps its cached pose)
     def camera(self, camera: Camera) -> Camera:
+        if self.is_identity:
+            return camera
         lens, mount = camera.intrinsics, camera.mount
         if lens:
             across, down = np.divide(self.stretched_size, self.size).tolist()
@@ -79,19 +96,58 @@ class Upright:
             )
         return replace(camera, intrinsics=lens, mount=mount)
 
-    def boxes(self, boxes: np.ndarray) -> np.ndarray:
-        scale = np.tile(np.divide(self.stretched_size, self.size), 2)
-        return _turned_boxes(boxes * scale, self.stretched_size, self.turns)
+    def _boxes(self, boxes: np.ndarray) -> np.ndarray:
+        return _turned_boxes(boxes * self._stretch, self.stretched_size, self.turns)
 
-    def boxes_back(self, boxes: np.ndarray) -> np.ndarray:
-        scale = np.tile(np.divide(self.size, self.stretched_size), 2)
-        return _turned_boxes(boxes, self.upright_size, -self.turns) * scale
+    def _boxes_back(self, boxes: np.ndarray) -> np.ndarray:
+        return _turned_boxes(boxes, self.upright_size, -self.turns) / self._stretch
+
+    def coverage(self, seen: np.ndarray) -> np.ndarray:
+        """A map that spans the frame, whatever its size, needs no stretching."""
+        return _turned(seen, self.turns)
 
     def hypothesis(self, found: Hypothesis) -> Hypothesis:
-        return _moved(found, self.upright_size, self.turns, self.boxes(found.regions))
+        if self.is_identity:
+            return found
+        return _moved(found, self.upright_size, self.turns, self._boxes(found.regions))
 
     def hypothesis_back(self, found: Hypothesis) -> Hypothesis:
-        return _moved(found, self.size, -self.turns, self.boxes_back(found.regions))
+        if self.is_identity:
+            return found
+        return _moved(found, self.size, -self.turns, self._boxes_back(found.regions))
+
+    def detections(self, found: Detections) -> Detections:
+        if self.is_identity:
+            return found
+        found = _edges_turned(_sigmas_scaled(found, self._stretch), self.turns)
+        return replace(found, image_size=self.upright_size, boxes=self._boxes(found.boxes))
+
+    def detections_back(self, found: Detections) -> Detections:
+        if self.is_identity:
+            return found
+        found = _sigmas_scaled(_edges_turned(found, -self.turns), 1 / self._stretch)
+        return replace(found, image_size=self.size, boxes=self._boxes_back(found.boxes))
+
+    def track_back(self, track: Track) -> Track:
+        return replace(track, box=self._boxes_back(track.box))
+
+    @property
+    def _stretch(self) -> np.ndarray:
+        return np.tile(np.divide(self.stretched_size, self.size), 2)
+
+
+def _edges_turned(found: Detections, turns: int) -> Detections:
+    """With each anticlockwise turn, the top edge becomes the left one."""
+    arrays = {name: getattr(found, name) for name in ("edge_sigmas_px", "edges_hidden")}
+    rolled: dict[str, Any] = {
+        n: np.roll(a, -turns, axis=1) for n, a in arrays.items() if a is not None
+    }
+    return replace(found, **rolled)
+
+
+def _sigmas_scaled(found: Detections, factors: np.ndarray) -> Detections:
+    sigmas_px = found.edge_sigmas_px
+    return found if sigmas_px is None else replace(found, edge_sigmas_px=sigmas_px * factors)
 
 
 def _turned(pixels: np.ndarray, turns: int) -> np.ndarray:
@@ -107,7 +163,6 @@ def _turned_boxes(boxes: np.ndarray, size: Size, turns: int) -> np.ndarray:
 
 
 def _moved(found: Hypothesis, size: Size, turns: int, regions: np.ndarray) -> Hypothesis:
-    """Its maps span the frame whatever their size, so they need no stretching."""
     support = None if found.support is None else _turned(found.support, turns)
     confidence = _turned(found.confidence, turns)
     return replace(found, image_size=size, confidence=confidence, support=support, regions=regions)

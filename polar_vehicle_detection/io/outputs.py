@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io import BAG_SUFFIXES, IMAGE_SUFFIXES
 
 # In a folder of a batch, this says whether the result is finished.
 PROGRESS_FILE = ".progress"
-# Beside these, a folder of frames or a bag's folder may hold results, such as a CSV file.
-RESULT_SUFFIXES = (".csv", ".geojson", ".html", ".md", ".onnx")
+# These may be read as part of a folder of frames, or of a bag's. Other files there are not inputs.
+PARTS_OF_FOLDERS = (*IMAGE_SUFFIXES, *BAG_SUFFIXES, ".npz", "metadata.yaml")
 
 
 def claim_output(path: Path, overwrite: bool) -> Path:
@@ -32,7 +33,7 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     folders = {_identity(path): path for path in existing if path.is_dir()}
     for output in filter(Path.exists, outputs):
         clash = holders.get(_identity(output))
-        if output.is_file() and output.suffix.lower() not in RESULT_SUFFIXES:
+        if output.is_file() and output.resolve().name.lower().endswith(PARTS_OF_FOLDERS):
             parents = (output.absolute().parent, output.resolve().parent)
             clash = clash or next(filter(None, (folders.get(_identity(p)) for p in parents)), None)
         if clash:

@@ -1,13 +1,19 @@
 """One camera's folder or video, read as its section of the rig says."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.geometry.range import intrinsics_from_lens
 from polar_vehicle_detection.geometry.upright import quarter_turns
 from polar_vehicle_detection.io.calibration.lens import read_intrinsics
 from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames
 from polar_vehicle_detection.io.frames.sources import Frames, open_frames
+from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings
+from polar_vehicle_detection.pipeline.topics import Message
 
 
 def open_camera(path: Path, camera: CameraSettings, as_stills: bool = False) -> Frames:
@@ -24,6 +30,22 @@ def open_camera(path: Path, camera: CameraSettings, as_stills: bool = False) -> 
         calibrated_size=lens.size if lens else None,
         as_stills=as_stills,
     )
+
+
+def has_turned_lens(camera: CameraSettings, frames: Frames) -> bool:
+    """Say whether the rig gives the sensor's width, and the file shows the sensor on its side."""
+    return bool(frames.is_transposed and camera.focal_length_mm)
+
+
+def camera_messages(name: str, camera: CameraSettings, frames: Frames) -> Iterator[Message]:
+    for frame in frames:
+        if has_turned_lens(camera, frames) and frame.pixels.size:
+            assert camera.focal_length_mm and camera.sensor_width_mm
+            size = (frame.size[0], frame.size[1] - sum(camera.cut_rows))
+            width_mm = camera.sensor_width_mm * size[0] / max(frame.size)  # of its longer side
+            lens = intrinsics_from_lens(camera.focal_length_mm, width_mm, size)
+            yield topics.camera_info(name), Calibration(frame.stamp_ns, lens)
+        yield topics.raw(name), replace(frame, time_is_guessed=frames.times_are_guessed)
 
 
 def one_camera_rig(path: Path | None, topic: str | None) -> Rig:

@@ -121,10 +121,18 @@ class LiveScheduler(Scheduler):
         with self._lock:
             for state in self._readers(topic):
                 is_lead = topic == state.stage.lead
-                is_skipped = is_lead and self._skips(state, item)
+                is_skipped = is_lead and (
+                    self._passes_over(state, item) or self._skips(state, item)
+                )
                 if (is_skipped or state.pairing.push(topic, item)) and is_lead:
                     self._heard_s[state] = time.monotonic()
                 self._wake(state)
+
+    def _excuse(self, state: StageState, lead: Stamped) -> None:
+        super()._excuse(state, lead)
+        for output in state.stage.outputs:
+            for reader in self._readers(output):
+                self._wake(reader)
 
     def _wake(self, state: StageState) -> None:
         if state.pairing.backlog:
@@ -140,10 +148,7 @@ class LiveScheduler(Scheduler):
         if self._limits[state.stage.lead.partition("/")[0]].passes(lead.stamp_ns, period_s):
             return False
         state.pairing.dropped += 1
-        for output in state.stage.outputs:
-            for reader in self._readers(output):
-                reader.pairing.excuse(output, lead.stamp_ns)
-                self._wake(reader)
+        self._excuse(state, lead)
         return True
 
     def _frame_s(self, state: StageState) -> float:

@@ -4,7 +4,7 @@ import heapq
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, count, repeat
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,11 @@ from polar_vehicle_detection.io.bags.reader import BagReader, is_bag
 from polar_vehicle_detection.io.frames.times import NO_TIMES
 from polar_vehicle_detection.io.messages.decoding import CAMERA_INFO, FIX, IMAGE_TYPES, ODOMETRY, TF
 from polar_vehicle_detection.pipeline import topics
-from polar_vehicle_detection.pipeline.camera_files import open_camera
+from polar_vehicle_detection.pipeline.camera_files import (
+    camera_messages,
+    has_turned_lens,
+    open_camera,
+)
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import names_rectified
@@ -52,10 +56,12 @@ class Recording:
             paths = _camera_paths(sources, rig)
             self.paths = list(paths.values())
             self._frames = {
-                topics.raw(name): open_camera(path, rig.cameras[name], as_stills)
+                name: open_camera(path, rig.cameras[name], as_stills)
                 for name, path in paths.items()
             }
-            counts = {topic: len(frames) for topic, frames in self._frames.items()}
+            counts = {topics.raw(name): len(frames) for name, frames in self._frames.items()}
+            turned = (n for n, one in self._frames.items() if has_turned_lens(rig.cameras[n], one))
+            counts |= {topics.camera_info(name): 1 for name in turned}
         self.topics = tuple(counts)
         self.times_are_guessed = any(one.times_are_guessed for one in self._frames.values())
         if self.times_are_guessed and max(counts.values()) > 1 and not as_stills:
@@ -65,7 +71,10 @@ class Recording:
     def __iter__(self) -> Iterator[Message]:
         """Items keep their own stamps. Of those with one time, the primary frame comes last."""
         if self._bag is None:
-            streams = [zip(repeat(topic), frames) for topic, frames in self._frames.items()]
+            streams = [
+                camera_messages(name, self._rig.cameras[name], frames)
+                for name, frames in self._frames.items()
+            ]
             return iter(heapq.merge(*streams, key=self._order))
         # Static links hold from the start, wherever they were recorded.
         static = [its for its, ours in self._bag_topics.items() if ours == topics.TF_STATIC]

@@ -91,7 +91,20 @@ class Scheduler:
 
     def deliver(self, topic: str, item: Stamped) -> None:
         for state in self._readers(topic):
-            state.pairing.push(topic, item)
+            if not (topic == state.stage.lead and self._passes_over(state, item)):
+                state.pairing.push(topic, item)
+
+    def _passes_over(self, state: StageState, lead: Stamped) -> bool:
+        """Say whether a stage is spared this frame, as a copy. If so, nothing waits for it."""
+        if not (state.stage.skips_repeats and isinstance(lead, Frame) and lead.is_repeat):
+            return False
+        self._excuse(state, lead)
+        return True
+
+    def _excuse(self, state: StageState, lead: Stamped) -> None:
+        for output in state.stage.outputs:
+            for reader in self._readers(output):
+                reader.pairing.excuse(output, lead.stamp_ns)
 
     def is_restart(self, topic: str, item: Stamped) -> bool:
         """Say whether this item would make a stage drop its waiting frames, and start afresh."""

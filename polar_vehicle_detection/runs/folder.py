@@ -33,6 +33,20 @@ from polar_vehicle_detection.stamped import NS_PER_S, DetectionDetails, Frame, H
 DETECTIONS_CSV, TRACKS_CSV, FRAMES_CSV = "detections.csv", "tracks.csv", "frames.csv"
 VIDEO, REPORT, BAG, CUE_MASKS = "overlay.mp4", "report.html", "bag", "cues"
 GEOJSON = "tracks.geojson"
+# Patterns of all that a run replaces in its folder.
+PRODUCTS = (
+    *(
+        DETECTIONS_CSV,
+        TRACKS_CSV,
+        "tracks_odom.csv",
+        FRAMES_CSV,
+        "events",
+        "events.csv",
+        "counts.csv",
+        GEOJSON,
+    ),
+    *(VIDEO, REPORT, BAG, CUE_MASKS, "*_used.yaml"),
+)
 BAG_TOPICS = (topics.FUSED, topics.DETAILS, topics.DETECTIONS, topics.TRACKS, topics.MARKERS)
 INTERRUPTED = "the run was stopped before the end of its input"
 FRAMES_TO_TELL_RATE = 8  # enough for the median interval to pass over a dropped frame
@@ -68,10 +82,11 @@ class RunFolder:
         title: str,
         with_masks: bool = False,
         as_json: EventLines | None = None,
+        times_are_guessed: bool = False,
     ) -> None:
         self._folder, self._index, self._title = folder, index, title
         check_replaceable(folder)
-        self._with_masks = with_masks
+        self._with_masks, self._times_are_guessed = with_masks, times_are_guessed
         self._other_cameras_cues = [
             c for c, name in cue_cameras(rig).items() if name != rig.primary
         ]
@@ -95,9 +110,11 @@ class RunFolder:
             if self._rig.site.places:
                 self.site = SiteFiles(folder, self._rig, self._index, self._as_json)
                 files.callback(self.site.close)
-            self._detections = files.enter_context(DetectionsWriter(folder / DETECTIONS_CSV))
+            self._detections = files.enter_context(
+                DetectionsWriter(folder / DETECTIONS_CSV, self._times_are_guessed)
+            )
             self._tracks = files.enter_context(TracksWriter(folder / TRACKS_CSV))
-            columns = ("frame", "time_s", "image", "live_cues", "blind")
+            columns = ("frame", "time_s", "image", "live_cues", "blind", "time_guessed")
             self._frames = files.enter_context(TableWriter(folder / FRAMES_CSV, columns))
             self._bag = files.enter_context(BagWriter(folder / BAG))
             self.robot = files.enter_context(RobotFiles(folder, self._rig, self._bag, self._index))
@@ -164,7 +181,9 @@ class RunFolder:
             tracks = answer if entry == answered else None
             tracks = tracks or Tracks(entry.stamp_ns, (), False, blind=True)
             start = (entry.number, seconds_text(entry.stamp_ns), entry.file_name)
-            self._frames.write_row((*start, CUE_JOINER.join(tracks.live_cues), tracks.blind))
+            self._frames.write_row(
+                (*start, CUE_JOINER.join(tracks.live_cues), tracks.blind, self._times_are_guessed)
+            )
             self._tracks.write(entry.number, tracks)
             self.summary.add_tracks(entry.number, tracks)
             self._on_earth.add(tracks)

@@ -79,7 +79,9 @@ def run_recording(
         if not any(topic == topics.TRACKS for topic, _ in first):
             raise InputError(f"{title} holds no readable frame of the camera `{rig.primary}`")
         online, poses = {}, {}
-        with RunFolder(out, rig, index, title, with_masks, as_json) as folder:
+        with RunFolder(
+            out, rig, index, title, with_masks, as_json, recording.times_are_guessed
+        ) as folder:
             for topic, item in chain(first, results):
                 folder.write(topic, item)
                 if smooth and topic == topics.TRACKS:
@@ -90,6 +92,8 @@ def run_recording(
                 folder.summary.partial = INTERRUPTED
     if smooth:
         smoothed = dict(zip(online, smooth_tracks(list(online.values())), strict=True))
+        if recording.times_are_guessed:
+            smoothed = {number: one.without_velocities() for number, one in smoothed.items()}
         folder.replace_tracks(smoothed)
         folder.robot.replace_tracks(smoothed, poses)
     return folder.summary

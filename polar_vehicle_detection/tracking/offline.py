@@ -7,10 +7,10 @@ from typing import Protocol
 
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.stamped import RESTART_NS, Detections, Odometry, Track
+from polar_vehicle_detection.tracking.any_way_up import AnyWayUpTracker
 from polar_vehicle_detection.tracking.result import TrackerResult
 from polar_vehicle_detection.tracking.settings import TrackerSettings
 from polar_vehicle_detection.tracking.smoothing import smooth_track
-from polar_vehicle_detection.tracking.tracker import Tracker
 
 
 class Path(Protocol):
@@ -25,11 +25,11 @@ def track_all(
     path: Path | None = None,
 ) -> Iterator[TrackerResult]:
     """Track each frame in turn, online. Where time jumps back, start again with new ids."""
-    tracker, latest_ns = Tracker(settings, static_platform), None
+    tracker, latest_ns = AnyWayUpTracker(settings, static_platform), None
     for detections in frames:
         stamp_ns = detections.stamp_ns
         if latest_ns is not None and stamp_ns < latest_ns - RESTART_NS:
-            tracker, latest_ns = Tracker(settings, static_platform, tracker.next_id), None
+            tracker, latest_ns = AnyWayUpTracker(settings, static_platform, tracker.next_id), None
         latest_ns = stamp_ns if latest_ns is None else max(stamp_ns, latest_ns)
         yield tracker.update(detections, camera, path.at(stamp_ns) if path else None)
 

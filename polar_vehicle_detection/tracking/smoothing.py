@@ -50,7 +50,7 @@ def _smooth_places(
     tracks: list[Track], frames: Sequence[TrackerResult], times_s: np.ndarray
 ) -> list[Track]:
     """Give every frame the size that was best known, then run a Rauch-Tung-Striebel smoother."""
-    located = [index for index, track in enumerate(tracks) if track.position_m is not None]
+    located = [index for index, track in enumerate(tracks) if track.velocity_mps is not None]
     if not located:
         return tracks
 

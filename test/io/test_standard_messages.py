@@ -165,3 +165,21 @@ def test_a_receiver_without_a_fix_gives_none():
 
     assert fix(-1) is None
     assert (fix(0).latitude_deg, fix(0).altitude_m) == (55.9, 0)
+
+
+def compressed(form, pixels):
+    message = Message(header=HEADER, format=form, data=cv2.imencode(".png", pixels)[1])
+    return messages.decode_compressed_image(message, "/lwir/compressed").pixels
+
+
+def test_16_bits_cut_to_a_few_grey_levels_are_refused_but_a_full_range_is_not():
+    levels = np.indices((40, 240))[1].astype(np.uint8)
+    with pytest.raises(InputError, match=r"cut its 16 bits to 8.* grey levels"):
+        compressed("mono16; jpeg compressed mono8", 30 + levels // 12)
+    assert np.array_equal(compressed("mono16; jpeg compressed mono8", levels), levels)
+
+
+def test_a_bayer_topic_that_was_made_grey_is_not_demosaiced():
+    pixels = np.indices((8, 8)).sum(axis=0, dtype=np.uint8)
+    assert np.array_equal(compressed("bayer_rggb8; jpeg compressed mono8", pixels), pixels)
+    assert compressed("bayer_rggb8; jpeg compressed ", pixels).shape == (8, 8, 3)

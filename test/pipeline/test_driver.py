@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io.cameras.live import DriverSettings
+from polar_vehicle_detection.io.cameras.v4l2 import V4l2Camera
 from polar_vehicle_detection.nodes.launch.plan import Options
 from polar_vehicle_detection.nodes.launch.processes import plan_processes
 from polar_vehicle_detection.pipeline.driver import Driver
@@ -35,6 +37,8 @@ class Capture:
         return True
 
     def set(self, key, value):
+        if key == cv2.CAP_PROP_FPS:
+            self.values[key] = min(value, 60)
         if key == cv2.CAP_PROP_CONVERT_RGB or value == cv2.VideoWriter.fourcc(*"Y16 "):
             self.values[key] = value
         return True
@@ -57,6 +61,12 @@ def device(tmp_path, monkeypatch):
     monkeypatch.setattr("polar_vehicle_detection.pipeline.driver.RETRY_S", 0)
     (tmp_path / "video0").touch()
     return str(tmp_path / "video0")
+
+
+@pytest.mark.parametrize(("asked_hz", "rate_hz"), [(None, 60), (30, 30)])
+def test_a_camera_runs_at_its_fastest_rate_unless_another_is_asked(device, asked_hz, rate_hz):
+    camera = V4l2Camera(DriverSettings(device=device, rate_hz=asked_hz))
+    assert camera._capture.get(cv2.CAP_PROP_FPS) == rate_hz
 
 
 def test_all_16_bits_come_upright_and_through_an_unplugging(device):

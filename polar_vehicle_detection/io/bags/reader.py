@@ -17,6 +17,7 @@ from rosbags.typesys.store import Typestore
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Calibration
+from polar_vehicle_detection.io import BAG_SUFFIXES
 from polar_vehicle_detection.io.bags.files import BagFile
 from polar_vehicle_detection.io.bags.salvage import Message
 from polar_vehicle_detection.io.frames.unreadable import BadFrames
@@ -26,7 +27,6 @@ from polar_vehicle_detection.stamped import Fix, Frame, Odometry, Transforms
 
 logger = logging.getLogger(__name__)
 
-BAG_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
 Item = Frame | Calibration | Odometry | Fix | Transforms
 
 

@@ -11,6 +11,7 @@ from natsort import natsorted, ns
 from PIL import Image
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.io import IMAGE_SUFFIXES
 from polar_vehicle_detection.io.frames.orientation import Orientation
 from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
 
@@ -18,10 +19,6 @@ from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
 EXIF_ORIENTATION = 0x0112
-IMAGE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2"),
-    *(".pgm", ".ppm", ".pnm", ".pfm", ".npy"),
-)
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".ts", ".h264", ".h265")
 
 

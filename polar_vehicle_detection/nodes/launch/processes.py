@@ -3,13 +3,14 @@
 import importlib.util
 import shlex
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from scipy.spatial.transform import Rotation
 
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.frames import raised
-from polar_vehicle_detection.io.outputs import claim_output
+from polar_vehicle_detection.io.outputs import claim_output, protect_inputs
 from polar_vehicle_detection.nodes.launch.plan import (
     ALL_STAGES,
     DRIVER,
@@ -28,7 +29,8 @@ from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.resources import CONFIG, PACKAGE
-from polar_vehicle_detection.runs.folder import check_replaceable
+from polar_vehicle_detection.runs.batch import named_files
+from polar_vehicle_detection.runs.folder import PRODUCTS, check_replaceable
 
 MESSAGES_TO_NAME_FRAMES = 100
 
@@ -64,7 +66,22 @@ def plan_processes(options: Options) -> list[Process]:
     if options.vision_msgs:
         check_vision_msgs()
         processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
+    primary = rig.cameras[rig.primary]
+    if (
+        recording
+        and recording.times_are_guessed
+        and (primary.camera_info or primary.focal_length_mm)
+    ):
+        raise InputError(
+            "the recording has no times, on which speeds depend; set rate_hz in the rig"
+        )
     if options.out:
+        inputs = [
+            *(recording.paths if recording else []),
+            Path(options.rig),
+            *named_files(rig.model_dump()),
+        ]
+        protect_inputs((path for one in PRODUCTS for path in options.out.glob(one)), inputs)
         out = claim_output(options.out, options.overwrite).absolute()
         check_replaceable(out, recording.paths if recording else [])
         saving = {"out": str(out), "overwrite": options.overwrite}

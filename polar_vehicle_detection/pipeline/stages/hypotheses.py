@@ -1,11 +1,15 @@
 """Each cue's opinion of a frame, and their fusion in the primary camera's pixels."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.geometry.registration.homography import Registration, Size, register
+from polar_vehicle_detection.geometry.upright import Upright
 from polar_vehicle_detection.hypotheses.fusion.stage import Fusion
 from polar_vehicle_detection.hypotheses.regions import without
 from polar_vehicle_detection.io.calibration.registration import read_registration
@@ -22,6 +26,7 @@ class CueStage(Stage[Frame | StokesFrame]):
     def __init__(self, rig: Rig, cue: Cue, camera: str) -> None:
         self._cue, self._camera_name, self.is_slow = cue, camera, cue.is_slow
         self.is_paced = cue.traits.by_appearance
+        self.skips_repeats = self.is_paced and camera == rig.primary
         lead: Topic[Any] = (
             topics.stokes(camera) if cue.reads_stokes else topics.picture(rig, camera)
         )
@@ -34,16 +39,21 @@ class CueStage(Stage[Frame | StokesFrame]):
     def start(self, rig: Rig) -> None:
         self._camera = RigCamera(rig, self._camera_name)
         self._judge = self._cue.build(getattr(rig, self.name))
+        self._last: tuple[np.ndarray, Hypothesis] | None = None
 
     def process(self, frame: Frame | StokesFrame, inputs: Inputs, outputs: Outputs) -> None:
-        known = {
-            "camera": self._camera.geometry(inputs, frame.size),
-            "odometry": inputs.odometry_at(frame.stamp_ns),
-        }
+        camera = self._camera.geometry(inputs, frame.size)
+        upright = Upright.of(camera, frame.size)
+        known = {"camera": upright.camera(camera), "odometry": inputs.odometry_at(frame.stamp_ns)}
+        pixels = frame.pixels if isinstance(frame, Frame) else frame.i
         if frame.fault:
             found = Hypothesis.blind(frame.stamp_ns, self._cue.name, frame.size, frame.fault)
+        elif self._last and self._last[0] is pixels:  # a copy, in which nothing would seem to move
+            found = replace(self._last[1], stamp_ns=frame.stamp_ns)
         else:
-            found = self._judge.process(frame, *(known[name] for name in self._cue.takes))
+            found = self._judge.process(upright.frame(frame), *(known[n] for n in self._cue.takes))
+            found = upright.hypothesis_back(found)
+            self._last = pixels, found
         ignored = self._camera.ignored(frame.size)
         if ignored is not None and found.alive:
             found = without(found, ignored)
@@ -61,7 +71,7 @@ def fusion_topics(rig: Rig, cue_cameras: Mapping[str, str]) -> list[Topic]:
 
 
 class FusionStage(Stage[Frame]):
-    is_paced = True
+    is_paced = skips_repeats = True
 
     def __init__(self, rig: Rig, cue_cameras: Mapping[str, str]) -> None:
         self._cue_cameras = cue_cameras

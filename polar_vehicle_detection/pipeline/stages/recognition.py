@@ -1,7 +1,10 @@
 """The primary camera's picture and the fused cues, to detections."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
+from polar_vehicle_detection.geometry.upright import Upright
+from polar_vehicle_detection.hypotheses.visibility import MIN_SIDE_PX, TINY
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.pairing import Wait
@@ -14,11 +17,13 @@ from polar_vehicle_detection.tracking.looming import Looming
 
 class RecognitionStage(Stage[Frame]):
     has_memory, is_slow, is_paced = False, True, True
+    skips_repeats = True
 
     def __init__(self, rig: Rig, from_fusion: Iterable[topics.Topic]) -> None:
         self._is_polarimeter = rig.cameras[rig.primary].kind == "polarimeter"
         self._stokes = topics.stokes(rig.primary)
         companions = dict.fromkeys(from_fusion, Wait.SAME_FRAME)
+        companions[topics.camera_info(rig.primary)] = Wait.TIMELESS
         if self._is_polarimeter:
             companions[self._stokes] = Wait.SAME_FRAME
         picture, optical = topics.picture(rig, rig.primary), rig.optical_frame(rig.primary)
@@ -38,15 +43,25 @@ class RecognitionStage(Stage[Frame]):
         self.max_rate_hz = rig.recognition.max_rate_hz
 
     def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
-        fused = inputs.of_frame(topics.FUSED, frame.stamp_ns)
-        stokes = inputs.of_frame(self._stokes, frame.stamp_ns)
-        ignored = self._camera.ignored(frame.size)
-        real = inputs.of_frame(topics.FUSED_REAL, frame.stamp_ns)
-        seen = inputs.of_frame(topics.COVERAGE, frame.stamp_ns)
-        coverage = None if seen is None else seen.pixels
-        found = self._recognition.process(frame, fused, ignored, stokes, real, coverage)
+        upright = Upright.of(self._camera.geometry(inputs, frame.size), frame.size)
+        stamp_ns, ignored = frame.stamp_ns, self._camera.ignored(frame.size)
+        fused, real = (inputs.of_frame(t, stamp_ns) for t in (topics.FUSED, topics.FUSED_REAL))
+        stokes = inputs.of_frame(self._stokes, stamp_ns)
+        seen = inputs.of_frame(topics.COVERAGE, stamp_ns)
+        frame = upright.frame(
+            frame if min(frame.size) >= MIN_SIDE_PX else replace(frame, fault=TINY)
+        )
+        found = self._recognition.process(
+            frame,
+            fused and upright.hypothesis(fused),
+            None if ignored is None else upright.picture(ignored),
+            stokes and upright.frame(stokes),
+            real and upright.hypothesis(real),
+            upright.coverage(seen.pixels) if seen else None,
+        )
         if self._looming:
             found = self._looming.measure(found, frame)
+        found = upright.detections_back(found)
         # The details go first, so that they are there when a reader takes the detections.
         outputs.put(topics.DETAILS, found.details)
         outputs.put(topics.DETECTIONS, found)

@@ -31,9 +31,13 @@ class PolarimeterStage(Stage[Frame]):
     def start(self, rig: Rig) -> None:
         camera = rig.cameras[self._camera]
         self._stokes = StokesStage(rig.stokes, *load_polarimeter(camera), camera.format)
+        self._last: tuple[np.ndarray, StokesFrame] | None = None
 
     def process(self, frame: Frame, _: Inputs, outputs: Outputs) -> None:
-        if frame.fault:
+        is_copy = self._last is not None and self._last[0] is frame.pixels and not frame.fault
+        if self._last and is_copy:
+            stokes = self._last[1]
+        elif frame.fault:
             zero = np.zeros(frame.size[::-1], np.float32)
             stokes = StokesFrame(frame.stamp_ns, zero, zero, zero, zero > 0, zero[:1, :1])
         else:
@@ -41,7 +45,12 @@ class PolarimeterStage(Stage[Frame]):
         if frame.symptom:  # A spoilt mosaic still gives its intensity, but no polarisation.
             zero = np.zeros_like(stokes.i)
             stokes = replace(stokes, q=zero, u=zero, valid=zero > 0)
-        outputs.put(topics.stokes(self._camera), stokes)
+        if not is_copy:  # The pictures alone keep the tracker at the camera's rate.
+            self._last = None if frame.fault else (frame.pixels, stokes)
+            outputs.put(topics.stokes(self._camera), stokes)
         for topic, draw in self._pictures.items():
             if outputs.is_read(topic):
-                outputs.put(topic, Frame(frame.stamp_ns, draw(stokes)))
+                outputs.put(
+                    topic,
+                    Frame(frame.stamp_ns, draw(stokes), time_is_guessed=frame.time_is_guessed),
+                )

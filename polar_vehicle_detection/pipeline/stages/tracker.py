@@ -11,7 +11,8 @@ from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.robot import in_base_frame
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
 from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Tracks
-from polar_vehicle_detection.tracking.tracker import Tracker, compile_kernels
+from polar_vehicle_detection.tracking.any_way_up import AnyWayUpTracker
+from polar_vehicle_detection.tracking.tracker import compile_kernels
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class TrackerStage(Stage[Frame]):
     def start(self, rig: Rig) -> None:
         compile_kernels()
         self._camera = RigCamera(rig, rig.primary)
-        self._tracker = Tracker(rig.tracker, rig.platform == "static", self.ids.next)
+        self._tracker = AnyWayUpTracker(rig.tracker, rig.platform == "static", self.ids.next)
         self._rig = rig
         self._used: Detections | None = None
 
@@ -79,6 +80,8 @@ class TrackerStage(Stage[Frame]):
         else:
             blind = found.blind or bool(frame.fault)
             tracks = replace(tracks, live_cues=found.live_cues, blind=blind)
+        if frame.time_is_guessed:
+            tracks = tracks.without_velocities()
         outputs.put(topics.TRACKS_CAMERA_INFO, Calibration(stamp_ns, camera.intrinsics))
         if odometry is not None and self._rig.platform == "moving":
             self._put_in_odometry_frame(tracks, odometry, outputs)
