@@ -27,7 +27,7 @@ from polar_vehicle_detection.stamped import MARKED, NS_PER_S, Hypothesis
 CUE = "fused"
 GRID_WIDTH = 160  # twice as fine as the learned cues' maps
 SUPPORT_BITS = 8
-# The evidence at which fusion marks a pixel; it gives fpR 0.008 on the simulator's tuning scenes.
+# The evidence at which fusion marks a pixel: odds of 11 to 1, as few pixels are on vehicles.
 MARK_EVIDENCE = 2.4
 # A cue that is alone must give this share of the evidence of its own weakest mark.
 LONE_SHARE = 0.8
