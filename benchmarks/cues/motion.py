@@ -15,8 +15,8 @@ from polar_vehicle_detection.hypotheses.motion import MotionCue, MotionSettings
 from polar_vehicle_detection.stamped import Frame, Odometry
 
 CALIBRATED = Camera(Intrinsics(None, 721.54, 721.54, 609.56, 172.85), Mount(xyz_m=(0, 0, 1.65)))
-# The thesis gives neither number. These are the best on the first half, within fpR 0.02.
-TUNED = MotionSettings(method="thesis", corner_threshold=50, disc_radius_px=13)
+# The thesis gives neither number. This pair is best on the first half.
+TUNED = MotionSettings(method="thesis", corner_threshold=30, disc_radius_px=9)
 INTERVAL_NS = 100_000_000
 
 

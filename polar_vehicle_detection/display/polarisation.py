@@ -17,12 +17,14 @@ class PolarisationDisplay:
         self._unit = unit
         self._top_dolp, self._top_ns, self._sheet_ns = 0.0, -math.inf, -math.inf
 
-    def sheet(self, stokes: StokesFrame) -> Frame | None:
-        """Return all four pictures with their legends, if it is time for them."""
-        if stokes.stamp_ns - self._sheet_ns < SHEET_INTERVAL_NS or not stokes.valid.any():
-            return None
+    def is_due(self, stokes: StokesFrame) -> bool:
+        """Say whether it is time for another sheet."""
+        return stokes.stamp_ns - self._sheet_ns >= SHEET_INTERVAL_NS and bool(stokes.valid.any())
+
+    def sheet(self, stokes: StokesFrame) -> np.ndarray:
+        """Return all four pictures, with their legends."""
         self._sheet_ns = stokes.stamp_ns
-        return Frame(stokes.stamp_ns, sheet(stokes, SHEET_PICTURE_HEIGHT_PX, self._unit))
+        return sheet(stokes, SHEET_PICTURE_HEIGHT_PX, self._unit)
 
     def beside(self, overlay: Frame, size: tuple[int, int], stokes: StokesFrame | None) -> Frame:
         """Put the false colour after the camera's picture, which is of `size` before scaling."""

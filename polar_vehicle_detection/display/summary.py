@@ -69,7 +69,8 @@ class Summary:
         # The overlay and the cues of the frame with the most tracks.
         self.poster: np.ndarray | None = None
         self.poster_cues: dict[str, Hypothesis] = {}
-        self._poster_rank = self._rank = (-1, -1)
+        self.sheet: np.ndarray | None = None  # a polarimeter's pictures, at such a frame
+        self._sheet_rank = self._poster_rank = self._rank = (-1, -1)
         self.backdrop: np.ndarray | None = None  # the overlay with the fewest tracks
         self._fewest, self._clutter = math.inf, math.inf
 
@@ -97,6 +98,10 @@ class Summary:
                 spans[-1][1] += 1
             else:
                 spans.append([frame, frame + 1])
+
+    def add_polarisation(self, sheet: np.ndarray) -> None:
+        if self._rank >= self._sheet_rank:
+            self._sheet_rank, self.sheet = self._rank, sheet
 
     def add_overlay(self, picture: np.ndarray) -> None:
         if self._clutter <= self._fewest:

@@ -49,6 +49,7 @@ TRACKS = Topic.of(Tracks, "tracks")
 EVENTS = Topic.of(Events, "events")
 MARKERS = Topic.of(Markers, "markers")
 OVERLAY = Topic.of(Frame, "overlay")
+POLARISATION = Topic.of(Frame, "polarisation")
 TF, TF_STATIC = Topic.of(Transforms, "/tf"), Topic.of(Transforms, "/tf_static")
 # The tracks in the odometry's frame, and the base's motion and the lens that they were made with.
 TRACKS_ODOM = Topic.of(Tracks, "tracks_odom")

@@ -58,6 +58,7 @@ def recorded_topics(rig: Rig) -> list[topics.Topic]:
         *BAG_TOPICS,
         *ROBOT_TOPICS,
         *([topics.EVENTS] if rig.site.places else []),
+        *([topics.POLARISATION] if rig.camera_of_kind("polarimeter") else []),
         topics.OVERLAY,
     ]
 
@@ -155,6 +156,8 @@ class RunFolder:
             self._write_frames(self._index.find(item.stamp_ns), item)
         elif topic == topics.EVENTS and self.site:
             self.site.add_events(item)
+        elif topic == topics.POLARISATION:
+            self.summary.add_polarisation(item.pixels)
         elif topic == topics.OVERLAY:
             if self.site:
                 self.site.add_overlay(item, self.summary.size)

@@ -1,15 +1,18 @@
-"""Tracks to markers and an overlay."""
+"""Tracks to markers and an overlay, and a polarimeter's frames to pictures with legends."""
 
 from functools import lru_cache, partial
 
+from polar_vehicle_detection.display.polarisation import PolarisationDisplay
 from polar_vehicle_detection.display.site import draw_places
 from polar_vehicle_detection.display.stage import Display
 from polar_vehicle_detection.pipeline import topics
+from polar_vehicle_detection.pipeline.cues import polar_camera
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.stages.base import Inputs, Outputs, RigCamera, Stage
+from polar_vehicle_detection.polarimetry.panels import COUNTS, RADIANCE
 from polar_vehicle_detection.site.places import outlines
-from polar_vehicle_detection.stamped import Tracks
+from polar_vehicle_detection.stamped import Frame, Tracks
 
 
 class DisplayStage(Stage[Tracks]):
@@ -23,12 +26,19 @@ class DisplayStage(Stage[Tracks]):
             self._picture: Wait.SAME_FRAME,
         }
         base, optical = rig.base_frame, rig.optical_frame(rig.primary)
-        super().__init__(
-            "display", topics.TRACKS, companions, {topics.MARKERS: base, topics.OVERLAY: optical}
-        )
+        outputs: dict[topics.Topic, str] = {topics.MARKERS: base, topics.OVERLAY: optical}
+        self._polarimeter = polar_camera(rig)
+        self._is_polarimeter = self._polarimeter == rig.primary
+        if self._polarimeter:
+            wait = Wait.SAME_FRAME if self._is_polarimeter else Wait.IF_DUE
+            companions[topics.stokes(self._polarimeter)] = wait
+            outputs[topics.POLARISATION] = rig.optical_frame(self._polarimeter)
+        super().__init__("display", topics.TRACKS, companions, outputs)
 
     def start(self, rig: Rig) -> None:
         self._camera, self._display = RigCamera(rig, rig.primary), Display(rig.display)
+        is_calibrated = self._polarimeter and rig.cameras[self._polarimeter].calibration
+        self._polarisation = PolarisationDisplay(RADIANCE if is_calibrated else COUNTS)
         self._outlines_px = lru_cache(1)(
             partial(outlines, rig.site, origin=rig.origin, in_pixels=True)
         )
@@ -37,8 +47,15 @@ class DisplayStage(Stage[Tracks]):
         self._display.update(tracks, inputs.odometry_at(tracks.stamp_ns))
         if outputs.is_read(topics.MARKERS):
             outputs.put(topics.MARKERS, self._display.markers(tracks))
+        stokes = inputs.get(topics.stokes(self._polarimeter)) if self._polarimeter else None
+        if stokes and outputs.is_read(topics.POLARISATION) and self._polarisation.is_due(stokes):
+            outputs.put(
+                topics.POLARISATION, Frame(tracks.stamp_ns, self._polarisation.sheet(stokes))
+            )
         if (frame := inputs.get(self._picture)) and outputs.is_read(topics.OVERLAY):
             camera = self._camera.geometry(inputs, frame.size)
             overlay = self._display.overlay(tracks, frame, camera.intrinsics is not None)
             draw_places(overlay.pixels, self._outlines_px(camera), frame.size)
+            if self._is_polarimeter:
+                overlay = self._polarisation.beside(overlay, frame.size, stokes)
             outputs.put(topics.OVERLAY, overlay)
