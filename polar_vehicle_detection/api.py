@@ -2,8 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.io.frames.images import checked_pixels, read_image
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.cues import CUES
+from polar_vehicle_detection.pipeline.feed import Feed, live_rig
 from polar_vehicle_detection.pipeline.graph import detection_stages
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
@@ -23,7 +24,15 @@ from polar_vehicle_detection.pipeline.rig.validation import validated
 from polar_vehicle_detection.pipeline.robot import Robot, in_base_frame
 from polar_vehicle_detection.pipeline.scheduler import Scheduler
 from polar_vehicle_detection.pipeline.stages.base import Inputs, RigCamera
-from polar_vehicle_detection.stamped import NS_PER_S, Detections, Frame, Odometry, Stamped, Tracks
+from polar_vehicle_detection.stamped import (
+    NS_PER_S,
+    Detections,
+    Event,
+    Frame,
+    Odometry,
+    Stamped,
+    Tracks,
+)
 from polar_vehicle_detection.tracking.any_way_up import AnyWayUpTracker
 from polar_vehicle_detection.tracking.looming import Looming
 
@@ -137,6 +146,7 @@ class FrameResult:
     frame: int  # counted from 0, as in the CSV files
     detections: ShownDetections
     tracks: ShownTracks
+    events: tuple[Event, ...] = ()  # at the rig's site, which became certain in this frame
 
     @property
     def time_s(self) -> float:
@@ -154,25 +164,28 @@ def run(
 ) -> Iterator[FrameResult]:
     """Yield a result for each frame of a recording, as `pvd run` finds it.
 
-    `source` is a bag, a folder or a video. For several cameras, it is a path for each name.
+    `source` is a bag, a folder, a video or an rtsp:// address, which runs live. For several
+    cameras, it is a path for each name.
     """
     if isinstance(source, Mapping):
         source = [f"{camera}={path}" for camera, path in source.items()]
     rig = _as_rig(rig)
-    sources = [source] if isinstance(source, str | Path) else source
-    return _results(Recording([str(one) for one in sources], rig), rig)
+    sources = [str(one) for one in ([source] if isinstance(source, str | Path) else source)]
+    if live := live_rig(sources, rig):
+        return _results(Feed(live).items(), live)
+    return _results(Recording(sources, rig), rig)
 
 
-def _results(recording: Recording, rig: Rig) -> Iterator[FrameResult]:
+def _results(items: Iterable[topics.Message], rig: Rig) -> Iterator[FrameResult]:
     raw, picture = topics.raw(rig.primary), topics.picture(rig, rig.primary)
     unanswered: deque[tuple[int, int]] = deque()  # each frame's number and stamp
     pixels: dict[int, np.ndarray] = {}
 
     def counted() -> Iterator[topics.Message]:
-        numbers = count()
-        for topic, item in recording:
+        numbers, offset_ns = count(), _stamp_ns(rig.cameras[rig.primary].time_offset_s)
+        for topic, item in items:
             if topic == raw:
-                unanswered.append((next(numbers), recording.time_ns(topic, item)))
+                unanswered.append((next(numbers), item.stamp_ns + offset_ns))
             yield topic, item
 
     def result(found: Detections | None = None, tracks: Tracks | None = None) -> FrameResult:
@@ -186,16 +199,20 @@ def _results(recording: Recording, rig: Rig) -> Iterator[FrameResult]:
             number, ShownDetections.of(found, seen, stamp_ns=stamp_ns), ShownTracks.of(tracks, seen)
         )
 
-    found = None
-    for topic, item in run_offline(rig, counted(), (picture, topics.DETECTIONS, topics.TRACKS)):
+    found = tracks = None
+    last = topics.EVENTS if rig.site.places else topics.TRACKS
+    wanted = (picture, topics.DETECTIONS, topics.TRACKS, last)
+    for topic, item in run_offline(rig, counted(), wanted):
         if topic == picture:
             pixels.setdefault(item.stamp_ns, item.pixels)
         elif topic == topics.DETECTIONS:
             found = item
-        else:
+        elif topic == topics.TRACKS:
+            tracks = item
+        if topic == last:
             while unanswered[0][1] != item.stamp_ns:
                 yield result()
-            yield result(found, item)
+            yield replace(result(found, tracks), events=item.events if rig.site.places else ())
     while unanswered:
         yield result()
 

@@ -21,10 +21,13 @@ def command(rig: Path, inputs: tuple[str, ...], frames: int) -> None:
     taken from each camera that has a `driver`. It fails if there is an error.
     """
     from polar_vehicle_detection.diagnosis.check import check_rig
+    from polar_vehicle_detection.pipeline.feed import live_rig
     from polar_vehicle_detection.pipeline.rig import load_rig
 
-    errors = 0
-    for level, subject, text in check_rig(load_rig(rig), inputs, frames):
+    errors, loaded = 0, load_rig(rig)
+    if inputs and (live := live_rig(inputs, loaded)):
+        loaded, inputs = live, ()
+    for level, subject, text in check_rig(loaded, inputs, frames):
         click.echo(f"{click.style(f'{level:7}', fg=COLOURS[level])} {subject}: {text}")
         errors += level == "error"
     if errors:

@@ -41,6 +41,7 @@ size_option = click.option(
 @click.option("--history", is_flag=True, help="Add each track's frames before it was confirmed.")
 @click.option("--smooth", is_flag=True, help="Use later frames too, and fill gaps.")
 @click.option("--geojson", type=NEW_FILE, help="Also write the tracks' paths on Earth.")
+@click.option("--events", type=NEW_FILE, help="Also write the events at the rig's `site`.")
 @size_option
 @overwrite_option
 def command(
@@ -52,6 +53,7 @@ def command(
     history: bool,
     smooth: bool,
     geojson: Path | None,
+    events: Path | None,
     size: tuple[int, int] | None,
     overwrite: bool,
 ) -> None:
@@ -63,10 +65,14 @@ def command(
     from polar_vehicle_detection.geometry.frames import moved
     from polar_vehicle_detection.io.frames.times import NO_TIMES
     from polar_vehicle_detection.io.geojson import write_geojson
+    from polar_vehicle_detection.io.tables.events import EVENT_COLUMNS, event_row
     from polar_vehicle_detection.io.tables.results import TracksWriter, read_detections
+    from polar_vehicle_detection.io.tables.table import TableWriter
     from polar_vehicle_detection.pipeline.rig import load_rig
     from polar_vehicle_detection.pipeline.robot import in_base_frame
+    from polar_vehicle_detection.pipeline.stages.site import check_site
     from polar_vehicle_detection.runs.robot_files import completed_by_run
+    from polar_vehicle_detection.site.stage import Site
     from polar_vehicle_detection.tracking import offline
     from polar_vehicle_detection.tracking.result import TrackerResult
 
@@ -85,7 +91,9 @@ def command(
         raise InputError("--odom-out needs --poses")
     if poses and static:
         raise InputError("--poses was given, but the rig's platform is static")
-    outputs = [path for path in (out, geojson, odom_out) if path]
+    if events:
+        check_site(rig, camera.intrinsics is not None)
+    outputs = [path for path in (out, geojson, odom_out, events) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("each output needs a file of its own")
     for path in outputs:
@@ -123,6 +131,12 @@ def command(
             for (frame, _), result in zip(frames, results, strict=True):
                 if odometry := path_of_base.at(result.stamp_ns):
                     writer.write(frame, moved(result, odometry.pose_as_sent))
+    if events:
+        results, site = list(results), Site(rig.site, rig.origin)
+        numbers = {found.stamp_ns: frame for frame, found in frames}
+        with TableWriter(events, EVENT_COLUMNS) as table:
+            for event in (one for result in results for one in site.update(result).events):
+                table.write_row(event_row(numbers[event.stamp_ns], event))
     ids: set[int] = set()
     with TracksWriter(out) as writer:
         for (frame, _), result in zip(frames, results, strict=True):
@@ -139,8 +153,8 @@ def primary_camera(rig: "Rig", size: tuple[int, int] | None) -> "Camera":
     camera = load_camera(settings)
     if size:
         return camera_for_frame(settings, camera, None, size)
-    if camera.intrinsics is None and settings.focal_length_mm:
-        raise InputError("focal_length_mm needs the frames' size: pass --size WIDTH HEIGHT")
+    if camera.intrinsics is None and settings.has_lens:
+        raise InputError("the rig's lens needs the frames' size: pass --size WIDTH HEIGHT")
     return camera
 
 

@@ -135,7 +135,7 @@ def _lens(
             yield Finding("warning", name, f"{text}; check the units of its focal length")
     elif lens is None and size:
         yield Finding("warning", name, "it has no intrinsics")
-    elif lens is None and not settings.focal_length_mm:
+    elif lens is None and not settings.has_lens:
         yield Finding("warning", name, "the rig gives no lens, so its driver must send CameraInfo")
 
 

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 # A new frame size is a corrupt frame until this many have it.
 FRAMES_TO_CHANGE_SIZE = 3
+MAX_STILL_STREAM_NS = 15 * NS_PER_S
 MIN_SIDE_PX = 2
 # No camera reads more, and sums of such numbers' squares would overflow.
 MAX_READING = 1e12
@@ -42,7 +43,8 @@ class FrameCheck:
     def __init__(self, camera: CameraSettings) -> None:
         self._camera = camera
         self._last: np.ndarray | None = None
-        self._other_size_run = 0
+        self._is_stream = bool(camera.driver and camera.driver.is_stream)
+        self._other_size_run = self._new_ns = 0
         self._stalls, self._fault = StallWatch(), ""
         self.setup_fault = SWAPPED.format("stated" if camera.byte_order == "swapped" else "swapped")
 
@@ -60,8 +62,13 @@ class FrameCheck:
             fault = self._size_fault(pixels)
         repeats = not fault and is_repeat(pixels, self._last)
         if repeats:
-            fault = self._fault or (STALLED if self._stalls.is_stalled(stamp_ns) else "")
+            is_stalled = self._stalls.is_stalled(stamp_ns)
+            # An encoder repeats a quiet scene exactly, until its next key frame.
+            if is_stalled and self._is_stream and stamp_ns - self._new_ns < MAX_STILL_STREAM_NS:
+                is_stalled = repeats = False
+            fault = self._fault or (STALLED if is_stalled else "")
         elif not fault:
+            self._new_ns = stamp_ns
             self._stalls.new_picture(stamp_ns)
             self._last = pixels
             fault = self._fault = self._content_fault(pixels)

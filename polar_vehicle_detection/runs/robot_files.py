@@ -100,7 +100,8 @@ def completed_by_run(rig: Rig, detections: Path) -> Rig:
     if used_rig.primary != rig.primary:
         return rig
     used, found, facts = used_rig.cameras[rig.primary], dict[str, Any](), dict[str, Any]()
-    if not given.camera_info and given.focal_length_mm in (None, used.focal_length_mm):
+    is_its_lens = given.focal_length_mm in (None, used.focal_length_mm)
+    if is_its_lens and not (given.camera_info or given.field_of_view_deg):
         found["camera_info"] = used.camera_info
     if given.mount is None and used.mount:
         found["mount"], facts["base_height_m"] = used.mount, used_rig.base_height_m

@@ -11,7 +11,7 @@ from polar_vehicle_detection.site.lines import LineWatch
 from polar_vehicle_detection.site.places import Origin, foot_of, points_of
 from polar_vehicle_detection.site.settings import SiteSettings
 from polar_vehicle_detection.site.zones import ZoneWatch
-from polar_vehicle_detection.stamped import NS_PER_S, Event, Events, Track, Tracks
+from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Event, Events, Track, Tracks
 
 # Between frames that are further apart, a vehicle can pass unseen.
 MAX_GAP_S = 1.0
@@ -43,6 +43,12 @@ class Site:
         self._first_ns = 0
 
     def update(self, tracks: Tracks) -> Events:
+        """Frames come in order. Where time jumps back, all vehicles are forgotten."""
+        if self._stamps_ns and tracks.stamp_ns <= self._stamps_ns[-1]:
+            if tracks.stamp_ns >= self._stamps_ns[-1] - RESTART_NS:
+                return Events(tracks.stamp_ns, (), tracks.blind)
+            self._journeys, self._watches = Journeys(self._settings), {}
+            self._stamps_ns.clear()
         if not self._stamps_ns:
             self._first_ns = tracks.stamp_ns
         time_s = self._seconds(tracks.stamp_ns)

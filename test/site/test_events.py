@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pymap3d
@@ -205,3 +206,16 @@ def test_a_site_is_static_and_its_names_may_be_numbers():
     site = {"lines": {1: GATE["lines"]["gate"]}}
     rig = validated(Rig, {"cameras": {"lwir": {"kind": "thermal"}}, "site": site})
     assert (rig.platform, list(rig.site.lines)) == ("static", ["1"])
+
+
+def test_events_from_a_table_of_boxes(run_pvd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"{n},{n / 10},{75 + 10 * n},170,{135 + 10 * n},200,0.9" for n in range(40) if n != 19]
+    Path("boxes.csv").write_text("\n".join(["frame,time_s,x1,y1,x2,y2,score", *rows]))
+    Path("rig.yaml").write_text(f"cameras: {{lwir: {{kind: thermal}}}}\nsite: {GATE}")
+    options = ("--rig", "rig.yaml", "--out", "tracks.csv", "--events", "events.csv")
+    assert run_pvd("track", "boxes.csv", *options)[0] == 0
+    assert Path("events.csv").read_text().split() == [
+        "frame,time_s,id,type,event,place,direction,speed_mps",
+        "20,2.0,1,unknown,crossed,gate,rightward,",
+    ]

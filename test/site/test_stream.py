@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from polar_vehicle_detection import passwords
+from polar_vehicle_detection import passwords, run
 from polar_vehicle_detection.io.cameras.rtsp import StreamClock
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.feed import Feed, live_rig
@@ -110,6 +110,14 @@ def test_a_slow_reader_gets_the_newest_frame(network_camera, until):
         assert list(islice(items, 2))[1][1].stamp_ns > first.stamp_ns + 10**9
 
 
+def test_python_runs_on_a_stream_and_a_quiet_scene_is_not_blind(network_camera):
+    # The encoder repeats each picture exactly, for most of a second.
+    camera = network_camera([FRAMES[0]] * 15 + [FRAMES[1]] * 15, 15)
+    results = list(islice(run(camera.address), 30))
+    assert [result.frame for result in results] == list(range(30))
+    assert not any(result.tracks.blind for result in results)
+
+
 def test_a_wrong_password_ends_the_run_and_leaves_nothing(
     network_camera, run_pvd, tmp_path, monkeypatch
 ):
@@ -132,28 +140,28 @@ def test_a_run_outlives_its_server_rolls_over_and_keeps_the_password(
     told, log = tmp_path / "told", tmp_path / "log"
     options = ["--rig", tmp_path / "rig.yaml", "--out", out, "--json", "--roll-s", "3"]
     with told.open("w") as stdout, log.open("w") as stderr:
-        run = subprocess.Popen(
+        job = subprocess.Popen(
             [*PVD, "run", camera.address, *options], stdout=stdout, stderr=stderr
         )
 
     def states():
-        assert run.poll() is None, log.read_text()
+        assert job.poll() is None, log.read_text()
         lines = [json.loads(line) for line in told.read_text().split("\n")[:-1]]
         return [line for line in lines if line["event"] in ("blind", "seeing")]
 
     try:
         until(lambda: len(list(out.glob("earlier/*"))) >= 2 and len(states()) % 2 == 0)
-        process, before = psutil.Process(run.pid), len(states())
+        process, before = psutil.Process(job.pid), len(states())
         commands = [" ".join(one.cmdline()) for one in (process, *process.children(recursive=True))]
         camera.kill()
         until(lambda: len(states()) > before and "refused" in log.read_text())
         camera.start()
         until(lambda: "frames again" in log.read_text() and states()[-1]["event"] == "seeing")
         outage_s = max(line.get("blind_s", 0) for line in states()[before:])
-        run.send_signal(signal.SIGTERM)
-        assert run.wait(120) == 0
+        job.send_signal(signal.SIGTERM)
+        assert job.wait(120) == 0
     finally:
-        run.kill()
+        job.kill()
     rows = [
         row
         for row in csv.DictReader((out / "all_counts.csv").open())

@@ -9,6 +9,17 @@ from polar_vehicle_detection.site.stage import Site
 from polar_vehicle_detection.stamped import Tracks
 
 
+def check_site(rig: Rig, has_lens: bool) -> None:
+    if not rig.site.places:
+        raise InputError("there are no events without `site` lines or zones in the rig")
+    for name, place in rig.site.places.items():
+        if place.px is None and not has_lens:
+            raise InputError(
+                f"`{name}` is on the road, but the camera has no lens; "
+                "run `pvd calibrate ground`, or give its points as `px`"
+            )
+
+
 class SiteStage(Stage[Tracks]):
     def __init__(self, rig: Rig) -> None:
         self._info = topics.camera_info(rig.primary)
@@ -16,14 +27,9 @@ class SiteStage(Stage[Tracks]):
         super().__init__("site", topics.TRACKS, companions, {topics.EVENTS: rig.base_frame})
 
     def start(self, rig: Rig) -> None:
-        self._site, self._has_lens = Site(rig.site, rig.origin), rig.cameras[rig.primary].has_lens
-        self._on_road = [name for name, place in rig.site.places.items() if place.px is None]
+        self._site, self._rig = Site(rig.site, rig.origin), rig
 
     def process(self, tracks: Tracks, inputs: Inputs, outputs: Outputs) -> None:
-        info = inputs.get(self._info)
-        if self._on_road and not (self._has_lens or (info and info.intrinsics)):
-            raise InputError(
-                f"`{self._on_road[0]}` is on the road, but the camera has no lens; "
-                "run `pvd calibrate ground`, or give its points as `px`"
-            )
+        info, camera = inputs.get(self._info), self._rig.cameras[self._rig.primary]
+        check_site(self._rig, camera.has_lens or bool(info and info.intrinsics))
         outputs.put(topics.EVENTS, self._site.update(tracks))
