@@ -40,7 +40,7 @@ set(scripts ${CMAKE_CURRENT_BINARY_DIR}/scripts)
 # A new cue's node is found by its name.
 file(READ ${PROJECT_NAME}/pipeline/cues.py cues)
 string(REGEX MATCHALL "[a-z0-9_]+_hypotheses" cue_nodes "${cues}")
-foreach(node ${cue_nodes} stokes foreground fusion recognition tracker display pipeline
+foreach(node ${cue_nodes} stokes foreground fusion recognition tracker site display pipeline
     driver replay recorder vision)
   install(PROGRAMS ${scripts}/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()

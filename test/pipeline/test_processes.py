@@ -61,7 +61,15 @@ def test_colcon_installs_a_program_for_every_node():
     installed = re.search(r"foreach\(node (.*?)\)", cmake, re.DOTALL)[1].split()[1:]
     cues = Path(__file__).parents[2] / "polar_vehicle_detection" / "pipeline" / "cues.py"
     installed += re.findall(re.search(r'MATCHALL "(.*?)"', cmake)[1], cues.read_text())
-    assert set(installed) == {*STAGE_SECTIONS, "pipeline", "driver", "replay", "recorder", "vision"}
+    assert set(installed) == {
+        *STAGE_SECTIONS,
+        "site",
+        "pipeline",
+        "driver",
+        "replay",
+        "recorder",
+        "vision",
+    }
 
 
 @pytest.mark.parametrize("variable", PROFILE_VARIABLES)
