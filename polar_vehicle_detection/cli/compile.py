@@ -6,7 +6,11 @@ import click
 RIGS = (
     {"cameras": {"lwir": {"kind": "polarimeter", "layout": [0, 135, 45, 90]}}},
     {"cameras": {"lwir": {"kind": "polarimeter", "format": "angles"}}, "platform": "static"},
-    {"cameras": {"lwir": {"kind": "thermal"}}, "platform": "static", "methods": "paper"},
+    {
+        "cameras": {"lwir": {"kind": "thermal"}},
+        "recognition": {"window_model": "paper_vehicle"},
+        "tracker": {"method": "paper"},
+    },
 )
 
 

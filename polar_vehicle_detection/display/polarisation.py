@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from polar_vehicle_detection.polarimetry.panels import BACKGROUND, Panels, sheet
@@ -30,13 +31,16 @@ class PolarisationDisplay:
         """Put the false colour after the camera's picture, which is of `size` before scaling."""
         height = len(overlay.pixels)
         width = min(max(round(size[0] * height / size[1]), 1), overlay.pixels.shape[1])
-        picture = np.full((height, width, 3), BACKGROUND, np.uint8)
         if stokes is not None and stokes.valid.any():
-            panels = Panels(stokes, (width, height))
+            # Polarisation is measured once for each 2x2 cell, so half the size loses little.
+            panels = Panels(stokes, ((width + 1) // 2, (height + 1) // 2))
             if panels.top_dolp >= self._top_dolp or stokes.stamp_ns - self._top_ns > SCALE_HOLD_NS:
                 self._top_dolp, self._top_ns = panels.top_dolp, stokes.stamp_ns
-            panels.top_dolp = self._top_dolp
+            panels.top_dolp, panels.legend_width_px = self._top_dolp, width
             picture, legend = panels.false_color()
+            picture = cv2.resize(picture, (width, height))
             picture[: len(legend)] = legend[:height, :width]  # over the sky
+        else:
+            picture = np.full((height, width, 3), BACKGROUND, np.uint8)
         parts = overlay.pixels[:, :width], picture, overlay.pixels[:, width:]
         return Frame(overlay.stamp_ns, np.hstack(parts))

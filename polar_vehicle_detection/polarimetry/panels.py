@@ -30,6 +30,7 @@ class Panels:
         i, q, u, noise = map(resized, (stokes.i, stokes.q, stokes.u, stokes.noise))
         valid = resized((stokes.valid > 0) * np.uint8(255)) == 255
         self._stokes, self._unit = StokesFrame(stokes.stamp_ns, i, q, u, valid, noise), unit
+        self.legend_width_px = size[0]
 
     @cached_property
     def _dolp_and_aolp(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +73,7 @@ class Panels:
         return pictures.colours(degree / self.top_dolp, angle), legend
 
     def _legend(self, title: str, bar: np.ndarray, ticks: Sequence[str]) -> np.ndarray:
-        width = max(self._stokes.size[0], MIN_WIDTH_PX)
+        width = max(self.legend_width_px, MIN_WIDTH_PX)
         legend = np.full((LEGEND_HEIGHT_PX, width, 3), BACKGROUND, np.uint8)
         span = width - 2 * MARGIN_PX
         legend[20:32, MARGIN_PX:-MARGIN_PX] = np.atleast_3d(cv2.resize(bar, (span, 12)))
