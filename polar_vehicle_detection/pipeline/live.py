@@ -28,8 +28,8 @@ logger = logging.getLogger(__name__)
 START_GRACE_S = 4.0
 # Frames that were held for a companion are all done, if that takes no longer than this.
 MAX_CATCH_UP_S = 0.04
-# One slow frame, such as the first, must not hold back the next ones for longer than this.
-MAX_PERIOD_S = 0.4
+# Busy stages take the next frame once this share of their usual time has gone by.
+BUSY_SHARE = 0.8
 REMEMBERED_CHOICES = 32
 
 
@@ -40,10 +40,11 @@ class RateLimit:
         self._passed_ns = self._due_ns = 0
         self._choices: dict[int, bool] = {}
 
-    def passes(self, stamp_ns: int, period_s: float) -> bool:
-        """Each stage that asks about a frame gets the same answer."""
+    def passes(self, stamp_ns: int, period_s: float, hold_s: float = 0.0) -> bool:
+        """Nor does a frame pass within `hold_s` of the last. All who ask get the first answer."""
         if stamp_ns not in self._choices:
-            self._choices[stamp_ns] = passes = not self._passed_ns < stamp_ns < self._due_ns
+            due_ns = max(self._due_ns, self._passed_ns + hold_s * NS_PER_S)
+            self._choices[stamp_ns] = passes = not self._passed_ns < stamp_ns < due_ns
             if passes:
                 # A quarter of a period can be made up, so a camera at this very rate loses nothing.
                 period_ns = round(period_s * NS_PER_S)
@@ -141,11 +142,11 @@ class LiveScheduler(Scheduler):
     def _skips(self, state: StageState, lead: Stamped) -> bool:
         if state not in self._paced or state.pairing.is_late(lead):
             return False
-        busy_s = max(self._frame_s(one) for one in self._paced)
-        period_s = max(
-            min(busy_s, MAX_PERIOD_S), *(1 / one.stage.max_rate_hz for one in self._paced)
-        )
-        if self._limits[state.stage.lead.partition("/")[0]].passes(lead.stamp_ns, period_s):
+        period_s = max(1 / one.stage.max_rate_hz for one in self._paced)
+        # A frame that came long before they were free would only grow old in the queue.
+        is_busy = any(one.pairing.backlog or one.lock.locked() for one in self._paced)
+        hold_s = BUSY_SHARE * max(map(self._frame_s, self._paced)) if is_busy else 0.0
+        if self._limits[state.stage.lead.partition("/")[0]].passes(lead.stamp_ns, period_s, hold_s):
             return False
         state.pairing.dropped += 1
         self._excuse(state, lead)

@@ -123,6 +123,26 @@ def test_a_rate_limit_passes_its_rate_and_all_of_a_slower_camera(camera_hz, pass
         assert passed == pytest.approx(10 * passed_hz, abs=1)
 
 
+def test_a_slow_search_holds_back_the_cues_only_while_it_is_busy(start):
+    cued, searching, done = queue.Queue(), threading.Event(), threading.Event()
+    cue = Calls("in", lambda stamp_ns, _: cued.put(stamp_ns // 10**8))
+    search = Calls("in", lambda *_: searching.set() or done.wait(PATIENCE_S))
+    cue.is_paced = search.is_paced = search.is_slow = True
+    search.max_rate_hz = 15
+    live = start(cue, search)
+    live.states[1].busy_s = 0.35
+    live.push("in", frame(10**8))
+    searching.wait(PATIENCE_S)
+    for tenth in (2, 3, 4):
+        live.push("in", frame(tenth * 10**8))
+    assert got(cued, 2) == [1, 4]
+    done.set()
+    while any(state.pairing.backlog or state.lock.locked() for state in live.states):
+        time.sleep(0.01)
+    live.push("in", frame(5 * 10**8))
+    assert got(cued, 1) == [5]
+
+
 def test_a_stream_is_tracked_without_ros_and_its_silence_is_told(thermal_frames):
     rig, results = Rig(cameras=CAMERAS, cues=["thermal"], silence_s=2), queue.Queue()
     live = LiveScheduler(rig, stages(rig), lambda _, one: results.put(one), "tracks".__eq__)

@@ -49,7 +49,7 @@ def plan_processes(options: Options) -> list[Process]:
             robot.admit(*message)
     clock = {"use_sim_time": options.use_sim_time}
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
-    shared["lockstep"] = options.lockstep and bool(options.sources)
+    shared["lockstep"] = options.lockstep
     names = [ALL_STAGES] if options.single_process else [stage.name for stage in stages(rig)]
     processes = [Process(PACKAGE, name, name, shared, restarts=True) for name in names]
     if not (options.sources or options.use_sim_time):  # Simulated time means that a bag is played.
