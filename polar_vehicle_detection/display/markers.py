@@ -10,22 +10,24 @@ from polar_vehicle_detection.io.messages.encoding import xyz
 from polar_vehicle_detection.stamped import Markers, Track, Tracks
 
 # From visualization_msgs/Marker.
-CUBE, LINE_STRIP, TEXT_VIEW_FACING = 1, 4, 9
+CUBE, CYLINDER, LINE_STRIP, TEXT_VIEW_FACING = 1, 3, 4, 9
 DELETE_ALL = 3
 LINE_WIDTH_M = 0.1
 # rviz takes x as the width of a space, which is otherwise far too wide, and z as the height.
 TEXT_SCALE_M = (0.3, 0, 0.8)
 
 
-def track_markers(tracks: Tracks, trails: Mapping[int, np.ndarray]) -> Markers:
+def track_markers(
+    tracks: Tracks, trails: Mapping[int, np.ndarray], camera_m: np.ndarray
+) -> Markers:
     """Each array first clears the last, so that a lost message leaves no ghost."""
     markers = [{"action": DELETE_ALL}]
     for track in tracks.tracks:
-        markers.extend(_markers(track, trails.get(track.id, np.empty((0, 3)))))
+        markers.extend(_markers(track, trails.get(track.id, np.empty((0, 3))), camera_m))
     return Markers(tracks.stamp_ns, tuple(markers))
 
 
-def _markers(track: Track, trail: np.ndarray) -> Iterator[dict[str, Any]]:
+def _markers(track: Track, trail: np.ndarray, camera_m: np.ndarray) -> Iterator[dict[str, Any]]:
     if track.position_m is None or track.size_m is None or track.covariance is None:
         return
     colour = dict(zip("bgr", (value / 255 for value in track_colour(track.id)), strict=True))
@@ -44,9 +46,12 @@ def _markers(track: Track, trail: np.ndarray) -> Iterator[dict[str, Any]]:
         }
 
     up = np.array([0, 0, track.size_m[2]])
-    yield marker("box", CUBE, track.size_m, track.position_m + up / 2, track.heading_rad or 0, 0.6)
+    shape, size_m = CUBE, track.size_m
+    if track.heading_rad is None:
+        shape, size_m = CYLINDER, np.array([*[size_m[:2].mean()] * 2, size_m[2]])
+    yield marker("box", shape, size_m, track.position_m + up / 2, track.heading_rad or 0, 0.6)
     text = marker("label", TEXT_VIEW_FACING, TEXT_SCALE_M, track.position_m + 1.5 * up)
-    yield text | {"text": label(track)}
+    yield text | {"text": label(track, camera_m)}
     outline = uncertainty_outline(track.position_m, track.covariance)
     for name, line in (("trail", trail), ("uncertainty", outline)):
         if len(line) > 1:

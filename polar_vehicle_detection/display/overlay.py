@@ -1,10 +1,12 @@
 """The camera's picture with its tracks drawn on, beside a plan view."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.display.labels import DARK, GREY, RED, WHITE, Labels
 from polar_vehicle_detection.display.style import label, track_colour, uncertainty_outline
 from polar_vehicle_detection.stamped import Tracks
 
@@ -12,16 +14,26 @@ HEIGHT_PX = 512
 MAX_WIDTH_PX = 1280
 PLAN_WIDTH_PX = 320
 MARGIN_PX = 24
-WHITE, GREY, DARK, RED = (255, 255, 255), (110, 110, 110), (28, 28, 28), (80, 80, 255)
-FONT, FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.42
+MIN_FOOTPRINT_PX = 9  # along its length, so that a distant one still shows its heading
+
+
+class Plan(NamedTuple):
+    """The plan view has the camera at its foot, looking up the page."""
+
+    range_m: float
+    camera_m: np.ndarray  # x and y
+    yaw_rad: float
 
 
 def viewable(pixels: np.ndarray) -> np.ndarray:
     """Return any grey frame as BGR that people can read, at the overlay's size."""
     height, width = pixels.shape
     scale = min(HEIGHT_PX / height, MAX_WIDTH_PX / width)
+    # A small frame is enlarged a whole number of times, which keeps it sharp.
+    scale = round(scale) if scale >= 1 else scale
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
-    grey = cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA
+    grey = cv2.resize(pixels.astype(np.float32), size, interpolation=method)
     # A cold sky takes most of a thermal frame's range, so half of the tone curve equalises.
     levels = np.percentile(grey[::4, ::4], np.linspace(0.5, 99.5, 17))
     linear = (levels - levels[0]) / max(levels[-1] - levels[0], 1e-12)
@@ -30,62 +42,72 @@ def viewable(pixels: np.ndarray) -> np.ndarray:
 
 
 def draw_overlay(
-    pixels: np.ndarray, tracks: Tracks, trails: Mapping[int, np.ndarray], plan_range_m: float | None
+    pixels: np.ndarray, tracks: Tracks, trails: Mapping[int, np.ndarray], plan: Plan | None
 ) -> np.ndarray:
-    """Without `plan_range_m`, as for a camera with no intrinsics, there is no plan view."""
+    """Without a `plan`, as for a camera with no intrinsics, there is no plan view."""
     picture = viewable(pixels)
-    scale = picture.shape[0] / pixels.shape[0]
-    # Near vehicles are drawn over far ones.
-    for track in sorted(tracks.tracks, key=lambda track: track.box[3] - track.box[1]):
-        x1, y1, x2, y2 = np.rint(track.box * scale).astype(int).tolist()
-        colour = track_colour(track.id)
-        cv2.rectangle(picture, (x1, y1), (x2, y2), colour, 1 if track.seconds_unseen > 0.2 else 2)
-        _write(picture, label(track), (max(x1, 0), max(y1 - 5, 12)), colour)
+    scale, labels = picture.shape[0] / pixels.shape[0], Labels(picture)
+    near_first = sorted(tracks.tracks, key=lambda track: track.box[1] - track.box[3])
+    boxes = [np.rint(track.box * scale).astype(int).tolist() for track in near_first]
+    for track, box in zip(near_first[::-1], boxes[::-1], strict=True):
+        thickness = 1 if track.seconds_unseen > 0.2 else 2
+        cv2.rectangle(picture, box[:2], box[2:], track_colour(track.id), thickness)
     status = "cues: " + (", ".join(tracks.live_cues) or "none")
-    _write(picture, "BLIND" if tracks.blind else status, (6, 16), RED if tracks.blind else WHITE)
-    if plan_range_m is None:
+    labels.write("BLIND" if tracks.blind else status, (4, 4), RED if tracks.blind else WHITE)
+    for track, box in zip(near_first, boxes, strict=True):
+        text = label(track, plan.camera_m if plan else np.zeros(2))
+        labels.attach(text, box, track_colour(track.id))
+    if plan is None:
         return picture
-    return np.hstack([picture, _plan_view(tracks, trails, plan_range_m, len(picture))])
+    return np.hstack([picture, _plan_view(tracks, trails, plan, len(picture))])
 
 
 def _plan_view(
-    tracks: Tracks, trails: Mapping[int, np.ndarray], range_m: float, height_px: int
+    tracks: Tracks, trails: Mapping[int, np.ndarray], plan: Plan, height_px: int
 ) -> np.ndarray:
-    plan = np.full((height_px, PLAN_WIDTH_PX, 3), DARK, np.uint8)
-    origin = (PLAN_WIDTH_PX // 2, height_px - MARGIN_PX)
-    px_per_m = max(height_px - 2 * MARGIN_PX, 1) / range_m
+    page = np.full((height_px, PLAN_WIDTH_PX, 3), DARK, np.uint8)
+    origin, labels = (PLAN_WIDTH_PX // 2, height_px - MARGIN_PX), Labels(page)
+    px_per_m = max(height_px - 2 * MARGIN_PX, 1) / plan.range_m
+    cos, sin = np.cos(plan.yaw_rad), np.sin(plan.yaw_rad)
+    to_px = px_per_m * np.array([[sin, -cos], [-cos, -sin]])
 
-    def on_plan(points_m: np.ndarray) -> np.ndarray:
-        return np.rint(origin - px_per_m * np.atleast_2d(points_m)[:, 1::-1]).astype(np.int32)
+    def on_page(points_m: np.ndarray) -> np.ndarray:
+        pixels = origin + (np.atleast_2d(points_m)[:, :2] - plan.camera_m) @ to_px
+        return np.rint(pixels.clip(-1e6, 1e6)).astype(np.int32)
 
-    for ring_m in np.linspace(0, range_m, 5)[1:]:
+    for ring_m in np.linspace(0, plan.range_m, 5)[1:]:
         radius_px = round(ring_m * px_per_m)
-        cv2.circle(plan, origin, radius_px, (60, 60, 60), 1, cv2.LINE_AA)
-        _write(plan, f"{ring_m:g} m", (origin[0] + 70, origin[1] - radius_px + 18), GREY)
-    cv2.drawMarker(plan, origin, WHITE, cv2.MARKER_TRIANGLE_UP, 10)
+        cv2.circle(page, origin, radius_px, (60, 60, 60), 1, cv2.LINE_AA)
+        labels.write(f"{ring_m:g} m", (origin[0] + 70, origin[1] - radius_px + 8), GREY)
+    cv2.drawMarker(page, origin, WHITE, cv2.MARKER_TRIANGLE_UP, 10)
+    speeds = "over the ground" if tracks.velocity_over_ground else "relative"
+    labels.write(f"speeds: {speeds}", (4, 4))
+    footprints = []
     for track in tracks.tracks:
         if track.position_m is None or track.size_m is None or track.covariance is None:
             continue
         colour = track_colour(track.id)
-        centre = on_plan(track.position_m)[0].tolist()
-        outline = uncertainty_outline(track.position_m, track.covariance)
-        faint = [value // 2 for value in colour]
-        cv2.polylines(plan, [on_plan(outline)], False, faint, 1, cv2.LINE_AA)
-        trail = on_plan(trails.get(track.id, track.position_m))
-        cv2.polylines(plan, [trail], False, colour, 1, cv2.LINE_AA)
-        size_px = (track.size_m[1::-1] * px_per_m).tolist()
-        footprint = cv2.boxPoints((centre, size_px, -float(np.degrees(track.heading_rad or 0))))
-        cv2.fillConvexPoly(plan, np.rint(footprint).astype(np.int32), colour, cv2.LINE_AA)
-        _write(plan, str(track.id), (centre[0] + 9, centre[1] + 4), colour)
-    speeds = "over the ground" if tracks.velocity_over_ground else "relative"
-    _write(plan, f"speeds: {speeds}", (6, 16), WHITE)
-    return plan
+        ellipse = on_page(uncertainty_outline(track.position_m, track.covariance))
+        cv2.polylines(page, [ellipse], False, [value // 3 for value in colour], 1, cv2.LINE_AA)
+        trail = on_page(trails.get(track.id, track.position_m))
+        cv2.polylines(page, [trail], False, colour, 1, cv2.LINE_AA)
+        size_m = track.size_m[:2] * max(MIN_FOOTPRINT_PX / px_per_m / (track.size_m[0] + 1), 1)
+        corners_m = track.position_m[:2] + _footprint(size_m, track.heading_rad)
+        footprints.append((track.id, colour, on_page(corners_m)))
+    for _, colour, corners in footprints:
+        cv2.fillConvexPoly(page, corners, colour, cv2.LINE_AA)
+    for track_id, colour, corners in footprints:
+        box = [*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()]
+        if box[2] >= 0 and box[0] < PLAN_WIDTH_PX and box[3] >= 0:
+            labels.attach(str(track_id), box, colour)
+    return page
 
 
-def _write(
-    picture: np.ndarray, text: str, corner: tuple[int, int], colour: tuple[int, ...]
-) -> None:
-    (width, height), depth = cv2.getTextSize(text, FONT, FONT_SCALE, 1)
-    x, y = corner
-    cv2.rectangle(picture, (x - 1, y - height - 2), (x + width, y + depth - 1), DARK, cv2.FILLED)
-    cv2.putText(picture, text, corner, FONT, FONT_SCALE, colour, 1, cv2.LINE_AA)
+def _footprint(size_m: np.ndarray, heading_rad: float | None) -> np.ndarray:
+    """Return an outline with a pointed front, or a round one where the heading is not known."""
+    if heading_rad is None:
+        points = size_m.mean() / 2 * np.exp(1j * np.linspace(0, 2 * np.pi, 12))
+    else:
+        along, across = np.array([[-1, -1, 0.55, 1, 0.55], [-1, 1, 1, 0, -1]]) * size_m[:, None] / 2
+        points = (along + 1j * across) * np.exp(1j * heading_rad)
+    return np.column_stack([points.real, points.imag])

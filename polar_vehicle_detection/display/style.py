@@ -18,10 +18,12 @@ def track_colour(track_id: int) -> tuple[int, ...]:
     return tuple(round(255 * value) for value in reversed(colour))
 
 
-def label(track: Track) -> str:
+def label(track: Track, camera_m: np.ndarray) -> str:
     words = [f"#{track.id}"]
     if track.type != UNKNOWN_TYPE:
         words.append(track.type)
+    if track.position_m is not None:
+        words.append(f"{np.linalg.norm(track.position_m[:2] - camera_m):.0f} m")
     if track.velocity_mps is not None:
         words.append(f"{np.linalg.norm(track.velocity_mps):.0f} m/s")
     return " ".join(words)

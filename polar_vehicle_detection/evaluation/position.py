@@ -45,6 +45,12 @@ class PositionErrors:
         determinant = xx * yy - xy**2
         self.position_nees = (yy * x**2 - 2 * xy * x * y + xx * y**2) / determinant.clip(TINY)
         self.position_nees[determinant <= 0] = np.inf  # no error lies inside a flat ellipse
+        # Along x and along y in turn, as the files give no covariance between them.
+        by_axis = (tracks.velocity_mps - truth.velocity_mps) ** 2 / (
+            tracks.velocity_sigma_mps**2
+        ).clip(TINY)
+        self.velocity_nees = by_axis[~incomparable].ravel()
+        self.has_velocity = np.isfinite(tracks.velocity_mps[:, 0])
 
     def summary(self) -> dict[str, object]:
         band = np.digitize(self.distance_m, DISTANCE_EDGES_M)
@@ -60,6 +66,7 @@ class PositionErrors:
         }
         summary: dict[str, object] = dict(self._errors(np.ones(len(self.types), bool)))
         summary["share_with_range"] = float(np.isfinite(self.range_m).mean())
+        summary["share_with_velocity"] = float(self.has_velocity.mean())
         for title, group in groups.items():
             if parts := {name: self._errors(rows) for name, rows in group.items() if rows.any()}:
                 summary[title] = parts
@@ -73,8 +80,9 @@ class PositionErrors:
 
     def consistency(self) -> dict[str, tuple[np.ndarray, int]]:
         """Return the squared normalised errors that are known, and their degrees of freedom."""
-        both = {"range": (self.range_nees, 1), "position": (self.position_nees, 2)}
-        return {k: (v[~np.isnan(v)], n) for k, (v, n) in both.items() if not np.isnan(v).all()}
+        each = {"range": (self.range_nees, 1), "position": (self.position_nees, 2)}
+        each["velocity"] = (self.velocity_nees, 1)
+        return {k: (v[~np.isnan(v)], n) for k, (v, n) in each.items() if not np.isnan(v).all()}
 
     def _errors(self, rows: np.ndarray) -> dict[str, float]:
         summary: dict[str, float] = {"boxes": int(rows.sum())}

@@ -27,6 +27,13 @@ class Mount(Settings):
     height_sigma_m: float | None = Field(
         None, gt=0, description="The 1-sigma error of a height that is only a guess."
     )
+    sigma_deg: float | None = Field(
+        None,
+        gt=0,
+        le=30,
+        description="The 1-sigma error of a surveyed pitch and roll, whose height is then taken to "
+        "be good to 1%. Unset, the tracker corrects a mount that the traffic contradicts.",
+    )
 
     def base_from_optical(self) -> np.ndarray:
         pose = np.eye(4)

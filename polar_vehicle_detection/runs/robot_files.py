@@ -38,9 +38,9 @@ class RobotFiles(ExitStack):
 
     def write(self, topic: str, item: Any) -> None:
         if topic == topics.RIG:
-            self._rig, self.frame_ids, self._is_saved = item, frame_ids(item), False
+            self.rig, self.frame_ids, self._is_saved = item, frame_ids(item), False
             return
-        rig = self._rig
+        rig = self.rig
         if topic == topics.TRACKS_CAMERA_INFO:
             self._bag.write(topics.camera_info(rig.primary), item, self.frame_ids[topic])
             if not self._is_saved:
@@ -67,7 +67,7 @@ class RobotFiles(ExitStack):
                     writer.write(number, moved(frames[number], pose))
 
     def _save_rig(self) -> None:
-        rig = self._rig
+        rig = self.rig
         content = rig.model_dump(mode="json", exclude_unset=True, exclude_none=True)
         camera = rig.cameras[rig.primary]
         # With a driver, the rig's lens is that of the whole sensor, and this one is not.

@@ -15,6 +15,7 @@ from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_overlapped
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.pipeline.robot import in_base_frame
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.runs.folder import (
     INTERRUPTED,
@@ -92,6 +93,7 @@ def run_recording(
                 folder.summary.partial = INTERRUPTED
     if smooth:
         smoothed = dict(zip(online, smooth_tracks(list(online.values())), strict=True))
+        smoothed = {n: in_base_frame(one, folder.robot.rig) for n, one in smoothed.items()}
         if recording.times_are_guessed:
             smoothed = {number: one.without_velocities() for number, one in smoothed.items()}
         folder.replace_tracks(smoothed)

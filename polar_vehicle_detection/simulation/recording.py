@@ -61,7 +61,7 @@ def _write_rig(simulator: Simulator, folder: Path) -> None:
             "topic": f"/{name}/image_raw",
             **({"layout": list(settings.layout)} if kind == "polarimeter" else {}),
             "camera_info": f"{name}.yaml",
-            "mount": camera.mount.model_dump(mode="json"),
+            "mount": camera.mount.model_dump(mode="json", exclude_none=True),
         }
     (folder / "rig.yaml").write_text(yaml_text({"platform": settings.platform, "cameras": cameras}))
 

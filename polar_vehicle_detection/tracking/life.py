@@ -6,9 +6,9 @@ import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.stamped import OBJECT_CLASSES, VEHICLE_TYPES
-from polar_vehicle_detection.tracking.filters.box import CENTRE_X, CENTRE_Y, VALUE, WIDTH
+from polar_vehicle_detection.tracking.filters.box import CENTRE_X, CENTRE_Y, RATE, VALUE, WIDTH
 from polar_vehicle_detection.tracking.screening import Found
-from polar_vehicle_detection.tracking.settings import TrackerSettings
+from polar_vehicle_detection.tracking.sightings import OUTWARD, is_cut
 
 FIELDS = [
     ("id", "i8"),
@@ -22,6 +22,8 @@ FIELDS = [
     ("seen_s", "f8"),  # time in which it was found
     ("missed_s", "f8"),  # time in which it was looked for and not found, since it last was
     ("unseen_s", "f8"),  # all the time since it was last found
+    ("whole_px", "f8", 2),  # its width and height when it was last wholly in the frame
+    ("leaves_in_s", "f8"),  # for one that is leaving the frame, when it must be gone; else 0
     ("object_class", "i8"),  # an index of OBJECT_CLASSES
     ("class_votes", "f8", len(OBJECT_CLASSES)),
     ("types", "f8", len(VEHICLE_TYPES)),
@@ -36,13 +38,19 @@ AROUND_COST = 1.5  # for a box around a better one
 INSIDE_COST = 0.5  # less, as a far vehicle may show inside a near one's box
 MISS_EVIDENCE = 1.0
 WEAKEST_EVIDENCE = -0.5  # a weak box is still better than none
-CONFIRMING_EVIDENCE = 0.35  # one clear box is enough
+# One very clear box confirms a track. Lesser ones must last, as false alarms flash up and go.
+INSTANT_EVIDENCE, CONFIRMING_EVIDENCE, CONFIRMING_S = 2.5, 0.8, 0.09
+DUPLICATE_EVIDENCE = -1.5  # for a box on the same piece of road as a better one
+LEAVING_SHARE = 0.4  # with less than this of its box left in the frame, an object is leaving
+LEAVING_SLACK_S = 0.2
+GONE_S = 1e6  # as if missed for ever
 EVIDENCE_LIMITS = (-2.0, 12.0)  # so that a few seconds can overturn either verdict
 NESTED_SHARE = 0.8  # a box with this much of its area in another is inside it
 MOVED_SIZES = 0.7  # further than a still object's box wanders
 TENTATIVE_UNSEEN_S = 0.25  # an unconfirmed track survives two missed frames at 10 Hz
 SIMULATION_PERSISTS_S = 0.5
 ASPECT_LIMITS = (0.5, 5.5)  # width over height, from a lorry's rear to a bus's side
+HEIGHT_LIMITS_M = (1.0, 5.0)
 ESTABLISHED_S = 0.5  # a younger track's velocity is too rough to show it while it is missed
 TYPE_MEMORY_S = 3.0  # lets a near view overrule a distant one
 # Successive views of one vehicle mislead a classifier alike, so they count as this many at most.
@@ -112,12 +120,35 @@ def _note_type(track: np.void, types: np.ndarray, weight: float, frame_s: float)
         belief[k] /= total
 
 
+@exact_part
+def _note_leaving(track: np.void, box: np.ndarray, border: np.ndarray) -> None:
+    """Give an object that is sliding out of the frame twice the time that it needs to do so.
+
+    Else its id would stay on whatever lies at the border.
+    """
+    mean, leaving = track["box_mean"], False
+    for axis in range(2):
+        size = box[axis + 2] - box[axis]
+        if not (is_cut(box, axis, border) or is_cut(box, axis + 2, border)):
+            track["whole_px"][axis] = size
+        elif size < LEAVING_SHARE * track["whole_px"][axis]:
+            leaving, outward = True, OUTWARD[axis if is_cut(box, axis, border) else axis + 2]
+            # That of the edge that is still in view.
+            speed = outward * mean[axis, RATE] - mean[WIDTH + axis, RATE] / 2
+            if speed > size / 2 and not track["leaves_in_s"]:
+                track["leaves_in_s"] = 2 * size / speed + LEAVING_SLACK_S
+    if not leaving:
+        track["leaves_in_s"] = 0.0
+
+
 @exact_kernel
 def note_frame(
     table: np.ndarray,
     rows: np.ndarray,
     columns: np.ndarray,
     found: Found,
+    duplicate: np.ndarray,
+    border: np.ndarray,
     frame_s: float,
     start_score: float,
     static_platform: bool,
@@ -132,6 +163,8 @@ def note_frame(
         weight = min(frame_s / INDEPENDENT_S, 1.0) if track["score"] > 0 else 1.0
         # Mere motion says that something is still there, but nothing of what it is.
         evidence = 0.0 if foreground_only[column] else weight * max(evidence, WEAKEST_EVIDENCE)
+        if duplicate[column]:
+            evidence = weight * DUPLICATE_EVIDENCE
         evidence += track["evidence"]
         track["evidence"] = min(max(evidence, EVIDENCE_LIMITS[0]), EVIDENCE_LIMITS[1])
         _note_type(track, found.types[column], weight, frame_s)
@@ -139,33 +172,59 @@ def note_frame(
         votes[voted] += 0.0 if foreground_only[column] else scores[column]
         if votes[voted] > votes[track["object_class"]]:
             track["object_class"] = voted
+        track["seen_s"] += frame_s if track["score"] > 0 else 0.0
+        _note_leaving(track, boxes[column], border)
         track["score"] = max(scores[column], 1e-6)
-        track["seen_s"] += frame_s
         track["missed_s"] = track["unseen_s"] = 0.0
         if found.strong[column] and not found.simulation_only[column]:
             track["simulation_only"] = False
     for row in range(len(table)):
+        track = table[row]
+        if track["leaves_in_s"]:
+            track["leaves_in_s"] -= frame_s
+            if track["leaves_in_s"] <= 0:
+                track["missed_s"] = track["unseen_s"] = GONE_S
         if not matches[row]:
-            track = table[row]
             track["missed_s"] += max(frame_s, 1e-6)
             if not track["confirmed"]:
                 track["evidence"] -= MISS_EVIDENCE * frame_s / INDEPENDENT_S
 
 
-def alive(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    missed_s = table["missed_s"]
-    patience_s = np.where(table["confirmed"], settings.max_unseen_s, TENTATIVE_UNSEEN_S)
-    return (missed_s <= patience_s) & (table["unseen_s"] - missed_s <= settings.max_blind_s)
+@exact_kernel
+def alive(table: np.ndarray, max_unseen_s: float, max_blind_s: float) -> np.ndarray:
+    living = np.zeros(len(table), np.bool_)
+    for row in range(len(table)):
+        missed_s, unseen_s = table[row]["missed_s"], table[row]["unseen_s"]
+        patience_s = max_unseen_s if table[row]["confirmed"] else TENTATIVE_UNSEEN_S
+        living[row] = missed_s <= patience_s and unseen_s - missed_s <= max_blind_s
+    return living
 
 
-def convincing(track: np.void, has_vehicle_size: bool) -> bool:
-    """Return whether a track has earned its confirmation."""
-    width, height = track["box_mean"][WIDTH:, VALUE]
-    like_vehicle = has_vehicle_size and ASPECT_LIMITS[0] < width / height < ASPECT_LIMITS[1]
-    persists = like_vehicle and track["seen_s"] >= SIMULATION_PERSISTS_S
-    return track["evidence"] >= CONFIRMING_EVIDENCE and (persists or not track["simulation_only"])
+def convincing(track: np.void, height_m: float | None) -> bool:
+    """Return whether a track has earned its confirmation. `height_m` is by where it stands."""
+    evidence, seen_s = track["evidence"], track["seen_s"]
+    if track["simulation_only"]:
+        width, height = track["box_mean"][WIDTH:, VALUE]
+        shaped = ASPECT_LIMITS[0] < width / height < ASPECT_LIMITS[1]
+        sized = height_m is None or HEIGHT_LIMITS_M[0] < height_m < HEIGHT_LIMITS_M[1]
+        return (
+            shaped and sized and seen_s >= SIMULATION_PERSISTS_S and evidence >= CONFIRMING_EVIDENCE
+        )
+    return bool(evidence >= (CONFIRMING_EVIDENCE if seen_s >= CONFIRMING_S else INSTANT_EVIDENCE))
 
 
-def worth_showing(table: np.ndarray, settings: TrackerSettings) -> np.ndarray:
-    coasting_s = np.where(table["seen_s"] >= ESTABLISHED_S, settings.show_unseen_s, 0.0)
-    return table["confirmed"] & (table["missed_s"] <= coasting_s) & (table["evidence"] > 0)
+@exact_kernel
+def worth_showing(table: np.ndarray, show_unseen_s: float, border: np.ndarray) -> np.ndarray:
+    shown, box = np.zeros(len(table), np.bool_), np.zeros(4)
+    for row in range(len(table)):
+        track, mean = table[row], table[row]["box_mean"]
+        coasting_s = show_unseen_s if track["seen_s"] >= ESTABLISHED_S else 0.0
+        for k in range(4):
+            box[k] = mean[k % 2, VALUE] + OUTWARD[k] * mean[WIDTH + k % 2, VALUE] / 2
+        for k in range(4):
+            # An object that is missed at the border has most likely left.
+            coasting_s *= not is_cut(box, k, border)
+        shown[row] = (
+            track["confirmed"] and track["missed_s"] <= coasting_s and track["evidence"] > 0
+        )
+    return shown

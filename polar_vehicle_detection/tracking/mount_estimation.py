@@ -1,109 +1,202 @@
-"""A camera's pitch and height, from the vehicles that it sees on a flat road.
+"""A camera's height, pitch and roll, from the traffic that it sees on a flat road.
 
-A box of a typical vehicle gives its footprint at x ahead and z above the camera, in metres. On the
-road z = -height, and a wrong pitch adds its angle times x.
+The fit to the traffic is weighed against the rig's own mount, which is kept unless the traffic
+contradicts it.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.geometry.camera import Intrinsics, Mount
-from polar_vehicle_detection.geometry.range import undistorted_edges
-from polar_vehicle_detection.stamped import Track, Tracks
-from polar_vehicle_detection.tracking.edges import Border, covered_by_nearer
-from polar_vehicle_detection.tracking.filters.vehicle.outline import first_guess
-from polar_vehicle_detection.tracking.filters.vehicle.sizes import typical
-from polar_vehicle_detection.tracking.ground import SCALE_SPREAD, SLOPE_RAD
+from polar_vehicle_detection.geometry.camera import Mount
+from polar_vehicle_detection.tracking.filters.vehicle import state
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES
+from polar_vehicle_detection.tracking.mount_fit import OUTLINE_SPREAD, footprints, solve_plane
 
-MIN_VEHICLES = 5
-MIN_SIGHTINGS = 3
-BOXES_PER_VEHICLE = 8
-MAX_VEHICLES = 300
-ROUNDS = 8
-MAX_TURN_RAD = 0.3
+MIN_VEHICLES = 5  # for a mount to put in a rig file
 MAX_PITCH_SIGMA_DEG = 2.0
+BOXES_PER_VEHICLE = 8
+SAMPLE_S = 0.2
+MAX_HIDDEN = 0.3
+MAX_NEW_BOXES = 200  # between fits, so that a camera that is knocked is followed
+ROUNDS, MAX_TURN_RAD, SETTLED_RAD = 10, 0.25, 0.002
 # The local fleet and the detector's habits shift every vehicle's height alike.
-FLEET_SPREAD = 0.05
+FLEET_SPREAD = 0.06
+ODD_VEHICLE = 0.4  # that the next vehicle too is a van or lorry taken for a car
+# Without a mount: the median height and the sigma of its log, and the sigmas of pitch and roll.
+UNKNOWN_MOUNTS = {True: (3.0, 1.0, 0.3, 0.025), False: (1.6, 0.4, 0.06, 0.015)}
+# The chance of each verdict on a rig's mount, and its sigmas of height (a share), pitch and roll.
+GIVEN_MOUNTS = np.array(
+    [
+        [0.92, 0.02, 0.003, 0.005],  # it is right
+        [0.04, 0.02, 0.05, 0.025],  # its angles are guessed
+        [0.02, 0.5, 0.003, 0.005],  # its height is
+        [0.02, 0.5, 0.1, 0.025],  # both are
+    ]
+)
 
 
 @dataclass(frozen=True)
-class MountEstimate:
+class Road:
+    """The road, as the camera sees it."""
+
     mount: Mount
-    pitch_sigma_deg: float
-    height_sigma_m: float
-    vehicles: int
+    height_m: float  # the camera's. On a platform without a mount, it is not the mount's z.
+    covariance: np.ndarray  # of that height, and of the pitch in radians
+    lane: complex = 0j  # the mean of exp(2 i heading) over what has moved
+    vehicles: int = 0
+    # More covariance, for the chance that another verdict on the rig's mount is right.
+    unlikely: np.ndarray = field(default_factory=lambda: np.zeros((2, 2)))
 
 
-def estimate_mount(
-    results: Iterable[Tracks], lens: Intrinsics, static_platform: bool, given: Mount | None = None
-) -> MountEstimate:
-    """Fit pitch and height to 2D tracks. The rest of a `given` mount is kept."""
-    vehicles = _clear_sightings(results, lens)
-    if len(vehicles) < MIN_VEHICLES:
-        raise InputError(
-            f"only {len(vehicles)} vehicles were seen whole, and a mount needs {MIN_VEHICLES}; "
-            "use a longer recording"
+@dataclass
+class _Samples:
+    """Some of one vehicle's boxes, evenly spread over its life."""
+
+    kind: int
+    rows: list[list[float]] = field(default_factory=list)  # four edges, and the foot's sigma
+    spacing_s: float = SAMPLE_S
+    due_s: float = -math.inf
+
+
+class MountEstimator:
+    """Keeps boxes of the last `max_vehicles`, and refits as their number grows."""
+
+    def __init__(self, static_platform: bool, given: Mount | None, max_vehicles: int = 60) -> None:
+        self._static, self._max_vehicles = static_platform, max_vehicles
+        self._model = state.FIXED if static_platform else state.ON_VEHICLE
+        self._mount = given or Mount(xyz_m=(0, 0, 0))
+        self._is_given = self._mount.xyz_m[2] > 0
+        height_m, *self._free_sigmas = UNKNOWN_MOUNTS[static_platform]
+        roll_rad, pitch_rad, _ = np.radians(self._mount.rpy_deg)
+        self._prior = np.array(
+            [self._mount.xyz_m[2] if self._is_given else height_m, pitch_rad, roll_rad]
         )
-    tracks = [track for sightings in vehicles for track in sightings]
-    edges = undistorted_edges(np.array([track.box for track in tracks]), lens)
-    sizes = np.array([[typical(t.type_probabilities, k) for k in range(3)] for t in tracks])
-    roll_deg, _, yaw_deg = given.rpy_deg if given else (0.0, 0.0, 0.0)
-    ahead = np.array([math.cos(math.radians(yaw_deg)), math.sin(math.radians(yaw_deg))])
-    pitch_deg = 0.0
-    for _ in range(ROUNDS):
-        mount = Mount(xyz_m=(0, 0, 0), rpy_deg=(roll_deg, pitch_deg, yaw_deg))
-        rotation = mount.base_from_optical()[:3, :3].T.copy()
-        guesses = [
-            first_guess(*pair, rotation, static_platform) for pair in zip(edges, sizes, strict=True)
-        ]
-        places_m = np.array(guesses)[:, :3] / sizes[:, :1]
-        start = (0.0, max(-np.median(places_m[:, 2]), 0.5))
-        fit = least_squares(
-            _residuals, start, loss="cauchy", args=(places_m[:, :2] @ ahead, places_m[:, 2])
+        self._free = self._prior.copy()  # height, pitch and roll, by the traffic alone
+        self._vehicles: dict[int, _Samples] = {}
+        self._due_s, self._new_boxes, self._fitted_boxes = -math.inf, 0, 0
+        sigmas = np.multiply(self._free_sigmas, (self._prior[0], 1, 1))
+        self.road = self._with_given(self._prior, np.diag(sigmas**2), 0j)
+
+    def observe(self, sightings: np.ndarray, time_s: float) -> bool:
+        """Take in one frame's sightings, and return whether a refit is due."""
+        if time_s < self._due_s:
+            return False
+        self._due_s = time_s + 0.9 * SAMPLE_S
+        clear = sightings[sightings["confirmed"] & (sightings["hidden"].max(axis=1) < MAX_HIDDEN)]
+        rows = np.column_stack([clear["edges"], clear["sigmas"][:, 3]]).tolist()
+        for key, kind, row in zip(clear["id"].tolist(), clear["kind"].tolist(), rows, strict=True):
+            samples = self._vehicles[key] = self._vehicles.pop(key, _Samples(kind))
+            if time_s >= samples.due_s and min(row[2] - row[0], row[3] - row[1]) > 1e-5:
+                if len(samples.rows) == BOXES_PER_VEHICLE:
+                    samples.rows, samples.spacing_s = samples.rows[::2], 2 * samples.spacing_s
+                samples.rows.append(row)
+                samples.kind, samples.due_s = kind, time_s + 0.9 * samples.spacing_s
+                self._new_boxes += 1
+        while len(self._vehicles) > self._max_vehicles:
+            del self._vehicles[next(iter(self._vehicles))]
+        # A platform's tracks each allow for its pitching, so they depend less on the mount.
+        wanted = (
+            0.3 * self._fitted_boxes if self._static else self._fitted_boxes + 30 * self._is_given
         )
-        pitch_deg += math.degrees(np.clip(math.atan(fit.x[0]), -MAX_TURN_RAD, MAX_TURN_RAD))
-    # One vehicle's boxes share its errors, so each vehicle counts once.
-    covariance = np.linalg.inv(fit.jac.T @ fit.jac + 1e-9 * np.eye(2)) * len(tracks) / len(vehicles)
-    pitch_sigma_deg, height_m = math.degrees(math.sqrt(covariance[0, 0])), float(fit.x[1])
-    if pitch_sigma_deg > MAX_PITCH_SIGMA_DEG or height_m <= 0 or abs(fit.x[0]) > 0.02:
-        raise InputError(
-            f"these {len(vehicles)} vehicles do not settle the pitch; record more of them, "
-            "both near and far, on a flat road"
+        return self._new_boxes > min(wanted, MAX_NEW_BOXES * (1 if self._static else 3))
+
+    def refit(self) -> Road:
+        """Weigh what the traffic says against the rig's mount."""
+        self.road = self._with_given(*self.fit())
+        return self.road
+
+    def fit(self) -> tuple[np.ndarray, np.ndarray, complex]:
+        """Return the height, pitch and roll by the traffic, their covariance, and the lane."""
+        vehicles = [samples for samples in self._vehicles.values() if samples.rows]
+        rows = np.array([row for samples in vehicles for row in samples.rows]).reshape(-1, 5)
+        counts = np.array([len(samples.rows) for samples in vehicles], np.intp)
+        sizes = SIZES[[samples.kind for samples in vehicles]]
+        self._new_boxes, self._fitted_boxes = 0, self._fitted_boxes + self._new_boxes
+        jitter = rows[:, 4] / (rows[:, 3] - rows[:, 1])
+        yaw_rad, fit = math.radians(self._mount.rpy_deg[2]), self._free
+        for _ in range(ROUNDS):
+            # Without the yaw, x is a and y is b.
+            level = Mount(xyz_m=(0, 0, 0), rpy_deg=(math.degrees(fit[2]), math.degrees(fit[1]), 0))
+            rotation = level.base_from_optical()[:3, :3].T.copy()
+            places, lane = footprints(rows, counts, sizes, rotation, self._static, -yaw_rad)
+            # The prior is on the log of the height.
+            pull = self._prior - fit
+            pull[0] = fit[0] * math.log(self._prior[0] / fit[0])
+            prior = pull, np.multiply(self._free_sigmas, (fit[0], 1, 1))
+            vehicles_seen = places, counts, sizes[:, 0], jitter
+            change, covariance = solve_plane(*vehicles_seen, fit[0], prior, self._model)
+            change *= min(1, MAX_TURN_RAD / (np.abs(change[1:]).max() + 1e-12))
+            fit += change
+            fit[0], fit[1] = max(fit[0], 0.3), np.clip(fit[1], -math.pi / 2, math.pi / 2)
+            if np.abs(change[1:]).max() < SETTLED_RAD:
+                break
+        # Errors that all vehicles share: in their size, and in how it changes with distance.
+        bias = 2 * np.quantile(jitter, 0.25)
+        ahead_m = max(np.median(places[:, 0] / np.repeat(sizes[:, 0], counts)), fit[0])
+        tilt_rad = (OUTLINE_SPREAD + bias) * fit[0] / ahead_m + self._model.slope_rad
+        shared = np.array(
+            [
+                [fit[0] * (FLEET_SPREAD + bias), 0, 0],
+                [ahead_m * tilt_rad, tilt_rad, 0],
+                [0, 0, self._model.camber_rad + tilt_rad],
+            ]
         )
-    forward_m, left_m, _ = given.xyz_m if given else (0.0, 0.0, 0.0)
-    return MountEstimate(
-        Mount(xyz_m=(forward_m, left_m, height_m), rpy_deg=(roll_deg, pitch_deg, yaw_deg)),
-        pitch_sigma_deg,
-        math.hypot(math.sqrt(covariance[1, 1]), FLEET_SPREAD * height_m),
-        len(vehicles),
-    )
+        return fit.copy(), covariance + shared.T @ shared, lane * np.exp(2j * yaw_rad)
 
+    def _with_given(self, fit: np.ndarray, covariance: np.ndarray, lane: complex) -> Road:
+        if self._is_given:
+            cases = GIVEN_MOUNTS
+            if (sigma_deg := self._mount.sigma_deg) is not None:
+                cases = np.array([[1, 0.01, *[math.radians(sigma_deg)] * 2]])
+            if (sigma_m := self._mount.height_sigma_m) is not None:
+                cases = np.maximum(cases, (0, sigma_m / self._prior[0], 0, 0))
+            priors = np.eye(3) * (cases[:, None, 1:] * (self._prior[0], 1, 1)) ** 2
+            # Each case again, for traffic that is all larger than it was taken to be.
+            odd = np.diag([fit[0] ** 2, 0, 0])
+            chance = ODD_VEHICLE ** len(self._vehicles) if fit[0] < self._prior[0] else 0.0
+            odds = np.concatenate([cases[:, 0], chance * cases[:, 0]])
+            totals = np.concatenate([priors + covariance, priors + covariance + odd])
+            priors, precisions, apart = (
+                np.tile(priors, (2, 1, 1)),
+                np.linalg.inv(totals),
+                fit - self._prior,
+            )
+            log_weights = (np.linalg.slogdet(precisions)[1] - apart @ precisions @ apart) / 2
+            weights = odds * np.exp((log_weights - log_weights[odds > 0].max()).clip(max=0))
+            weights /= weights.sum()
+            shifts, best = priors @ precisions @ apart, weights.argmax()
+            spreads = priors - priors @ precisions @ priors
+            fit, covariance = self._prior + shifts[best], spreads[best]
+            shifts, weights[best] = shifts - shifts[best], 0
+            unlikely = np.tensordot(weights, spreads + shifts[:, None] * shifts[:, :, None], 1)
+            return replace(self._road(fit, covariance, lane), unlikely=unlikely[:2, :2].copy())
+        return self._road(fit, covariance, lane)
 
-def _residuals(unknowns: np.ndarray, ahead_m: np.ndarray, above_m: np.ndarray) -> np.ndarray:
-    tilt, height_m = unknowns
-    sigma_m = np.hypot(SCALE_SPREAD * height_m, SLOPE_RAD * ahead_m)
-    return (above_m + height_m - tilt * ahead_m) / sigma_m
+    def _road(self, fit: np.ndarray, covariance: np.ndarray, lane: complex) -> Road:
+        height_m, pitch_rad, roll_rad = fit.tolist()
+        x_m, y_m, z_m = self._mount.xyz_m
+        mount = Mount(
+            xyz_m=(x_m, y_m, height_m if self._static else z_m),
+            rpy_deg=(math.degrees(roll_rad), math.degrees(pitch_rad), self._mount.rpy_deg[2]),
+        )
+        return Road(mount, height_m, covariance[:2, :2].copy(), lane, len(self._vehicles))
 
-
-def _clear_sightings(results: Iterable[Tracks], lens: Intrinsics) -> list[list[Track]]:
-    """Return a few sightings of each vehicle, in which no edge is cut or hidden."""
-    border, by_id = Border(), defaultdict(list)
-    for result in results:
-        tracks = [track for track in result.tracks if not track.seconds_unseen]
-        boxes = np.array([track.box for track in tracks]).reshape(-1, 4)
-        border.observe(None, lens, boxes)
-        clear = ~(border.cuts(boxes) | covered_by_nearer(boxes)).any(axis=1)
-        for index in np.flatnonzero(clear):
-            by_id[tracks[index].id].append(tracks[index])
-    vehicles = [sightings for sightings in by_id.values() if len(sightings) >= MIN_SIGHTINGS]
-    return [_spread(sightings, BOXES_PER_VEHICLE) for sightings in _spread(vehicles, MAX_VEHICLES)]
-
-
-def _spread(items: list, most: int) -> list:
-    return items[:: max(math.ceil(len(items) / most), 1)]
+    def by_traffic_alone(self) -> Road:
+        """Return the road, or say why the traffic does not show it."""
+        count = sum(len(samples.rows) > 1 for samples in self._vehicles.values())
+        if count < MIN_VEHICLES:
+            raise InputError(
+                f"only {count} vehicles were seen whole, and a mount needs {MIN_VEHICLES}; "
+                "use a longer recording"
+            )
+        road = self._road(*self.fit())
+        if road.covariance[1, 1] > math.radians(MAX_PITCH_SIGMA_DEG) ** 2:
+            raise InputError(
+                f"these {count} vehicles do not settle the pitch; record more of them, "
+                "both near and far, on a flat road"
+            )
+        xyz_m = (*road.mount.xyz_m[:2], road.height_m)
+        return replace(road, mount=Mount(xyz_m=xyz_m, rpy_deg=road.mount.rpy_deg), vehicles=count)

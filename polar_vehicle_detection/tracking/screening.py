@@ -15,6 +15,10 @@ from polar_vehicle_detection.stamped import (
     Detections,
 )
 
+# A box along the foot of the frame that is this much of its width, and this many times as wide as
+# it is high, is the platform's own bonnet. A vehicle so near would be far taller.
+BONNET_SHARE, BONNET_ASPECT, BONNET_FOOT = 0.5, 3.5, 0.95
+
 
 class Found(NamedTuple):
     """One frame's usable boxes."""
@@ -32,7 +36,7 @@ class Found(NamedTuple):
     looming_per_s: np.ndarray
 
 
-def usable(detections: Detections, start_score: float) -> Found:
+def usable(detections: Detections, start_score: float, static_platform: bool) -> Found:
     """Return the finite boxes that have an area."""
     given = detections.boxes, detections.scores, detections.type_probabilities
     boxes, scores, types = [np.array(values, float, order="C") for values in given]
@@ -46,12 +50,17 @@ def usable(detections: Detections, start_score: float) -> Found:
     if len(names) != len(boxes) or not set(names) <= set(OBJECT_CLASSES):
         raise InputError(f"each box's class must be one of {', '.join(OBJECT_CLASSES)}")
     foreground_only = np.array([FOREGROUND_ONLY in marks for marks in cues], bool)
+    strong = (scores >= start_score) & ~foreground_only
+    if detections.image_size and not static_platform:
+        (width, height), sides = detections.image_size, boxes[:, 2:] - boxes[:, :2]
+        wide = sides[:, 0] > np.maximum(BONNET_SHARE * width, BONNET_ASPECT * sides[:, 1])
+        strong &= ~wide | (boxes[:, 3] < BONNET_FOOT * height)
     found = Found(
         boxes,
         scores.clip(0, 1),
         types,
         foreground_only,
-        (scores >= start_score) & ~foreground_only,
+        strong,
         np.array([SIMULATION_ONLY in marks for marks in cues], bool),
         np.array([OBJECT_CLASSES.index(name) for name in names], np.intp),
         *(_detail(detections, name, len(columns)) for name, columns in DETAIL_COLUMNS.items()),

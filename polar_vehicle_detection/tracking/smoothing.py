@@ -1,128 +1,138 @@
-"""One track, as its whole life shows it."""
+"""One track, as its whole life shows it.
 
-import itertools
-from bisect import bisect_left
-from collections.abc import Sequence
+The online filter is run again on the track's own boxes, now with the final mount, type and heading.
+A Rauch-Tung-Striebel pass then brings what later frames showed back to the earlier ones.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from polar_vehicle_detection.stamped import NS_PER_S, Track
-from polar_vehicle_detection.tracking.filters.paper import constant_velocity, filterpy
-from polar_vehicle_detection.tracking.result import TrackerResult
+from polar_vehicle_detection.stamped import NS_PER_S, OBJECT_CLASSES, Track
+from polar_vehicle_detection.tracking.filters.vehicle.state import NEVER, PARKED
+from polar_vehicle_detection.tracking.locating import Locator
+from polar_vehicle_detection.tracking.result import TrackerResult, solid_fields
+from polar_vehicle_detection.tracking.step import step_between
+from polar_vehicle_detection.tracking.table import TRACK
 
-ACCELERATION_MPS2 = 1.0
-POSITION_NOISE = 0.02  # as a share of range, over a tenth of a second
-STILL_MPS = 0.3  # under this, the online filter had judged it parked
+# Each frame is smoothed by at least this many later ones, which bounds the memory.
+LAG_FRAMES = 1000
+# It takes about this long to see that what was parked has moved off.
+MOVING_OFF_S = 2.0
+FIRST_HEADING_S = 1.5  # a vehicle turns little in this time
 
 
 def smooth_track(life: dict[int, Track], results: Sequence[TrackerResult]) -> dict[int, Track]:
     """Smooth a track, which is given for some indices of `results`, and fill its gaps."""
     first, last = min(life), max(life)
-    frames = results[first : last + 1]
+    frames, final = results[first : last + 1], life[last]
     times_s = np.maximum.accumulate([(f.stamp_ns - frames[0].stamp_ns) / NS_PER_S for f in frames])
     known = np.array(sorted(life)) - first
     boxes = np.array([life[first + index].box for index in known])
     boxes = np.column_stack([np.interp(times_s, times_s[known], edge) for edge in boxes.T])
     tracks: list[Track] = []
     for index, box in enumerate(boxes):
-        track = life.get(first + index)
-        if track is None:
-            unseen_s = tracks[-1].seconds_unseen + times_s[index] - times_s[index - 1]
-            track = Track(
-                life[first].id, box, tracks[-1].score, tracks[-1].type_probabilities, unseen_s
+        if track := life.get(first + index):
+            box, score, unseen_s = track.box, track.score, track.seconds_unseen
+        else:
+            unseen_s += times_s[index] - times_s[index - 1]
+        flat = Track(final.id, box, score, final.type_probabilities, unseen_s)
+        tracks.append(replace(flat, object_class=final.object_class))
+    if locator := frames[-1].locator:
+        early = [life[first + index] for index in known[times_s[known] <= FIRST_HEADING_S]]
+        solid = [track for track in early if track.velocity_mps is not None and track.heading_rad]
+        heading_rad = solid[-1].heading_rad if solid and locator.static_platform else None
+        for index, row in _smoothed_rows(locator, final, heading_rad, frames, times_s):
+            frame = frames[index]
+            places = locator.filter.places(row, frame.pose is not None)
+            on_earth = None
+            if frame.geo_reference is not None and frame.pose is not None:
+                on_earth = frame.geo_reference.locate(places.state[:, :3], frame.pose)
+            track = tracks[index]
+            fields: tuple = (
+                track.id,
+                track.box,
+                track.score,
+                track.type_probabilities,
+                track.seconds_unseen,
             )
-        tracks.append(
-            replace(
-                track,
-                type_probabilities=life[last].type_probabilities,
-                object_class=life[last].object_class,
-            )
-        )
-    # Places can be compared only while odometry is there throughout, or absent throughout.
-    for _, run in itertools.groupby(range(len(frames)), lambda index: frames[index].pose is None):
-        part = slice((indices := list(run))[0], indices[-1] + 1)
-        tracks[part] = _smooth_places(tracks[part], frames[part], times_s[part])
+            fields += (*next(solid_fields(places, locator.camera, on_earth)), final.object_class)
+            tracks[index] = Track(*fields)
     return dict(enumerate(tracks, first))
 
 
-def _smooth_places(
-    tracks: list[Track], frames: Sequence[TrackerResult], times_s: np.ndarray
-) -> list[Track]:
-    """Give every frame the size that was best known, then run a Rauch-Tung-Striebel smoother."""
-    located = [index for index, track in enumerate(tracks) if track.velocity_mps is not None]
-    if not located:
-        return tracks
-
-    def column(name: str) -> np.ndarray:
-        return np.array([getattr(tracks[index], name) for index in located])
-
-    poses = np.array([np.eye(4) if frame.pose is None else frame.pose for frame in frames])
-    turns, origins, camera_m = poses[:, :3, :3], poses[:, :3, 3], frames[-1].camera_m
-    offsets, sizes_m = column("position_m") - camera_m, column("size_m")
-    ranges_m = np.maximum(np.hypot(offsets[:, 0], offsets[:, 1]), 1.0)
-    shares = column("range_sigma_m") / ranges_m
-    size_m = np.average(sizes_m, axis=0, weights=shares**-6.0)
-    offsets *= (size_m[2] / sizes_m[:, 2])[:, None]
-    measured = (turns[located] @ (offsets + camera_m)[..., None])[..., 0] + origins[located]
-    weights = np.minimum(np.diff(times_s, prepend=-1.0)[located] * 10 + 1e-3, 1)
-    variances = (POSITION_NOISE * ranges_m) ** 2 / weights
-    still = np.median(np.linalg.norm(column("velocity_mps"), axis=1)) < STILL_MPS
-    states = _smoother(
-        times_s, dict(zip(located, zip(measured, variances, strict=True), strict=True))
+def _smoothed_rows(
+    locator: Locator,
+    final: Track,
+    heading_rad: float | None,
+    frames: Sequence[TrackerResult],
+    times_s: np.ndarray,
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield the index of each frame in which the track has a place, and its table of one row."""
+    row = np.zeros(1, TRACK)
+    row["types"], row["object_class"] = (
+        final.type_probabilities,
+        OBJECT_CLASSES.index(final.object_class),
     )
-
-    smoothed = []
-    for index, (track, frame) in enumerate(zip(tracks, frames, strict=True)):
-        nearest = min(bisect_left(located, index), len(located) - 1)
-        source = tracks[located[nearest]]
-        assert source.covariance is not None and source.velocity_mps is not None
-        position_m = (states[index, :3] - origins[index]) @ turns[index]
-        velocity_mps = states[index, 3:] @ turns[index]
-        if still and np.linalg.norm(source.velocity_mps) < STILL_MPS:
-            velocity_mps = source.velocity_mps
-        # The scale that the whole track shares is as sure as it ever was.
-        sigma_m = np.sqrt(shares.min() * shares[nearest]) * np.hypot(*(position_m - camera_m)[:2])
-        shrink = (sigma_m / (shares[nearest] * ranges_m[nearest])) ** 2
-        covariance, geographic = source.covariance * shrink, None
-        if frame.geo_reference is not None and frame.pose is not None:
-            on_earth = frame.geo_reference.locate(position_m[None], frame.pose)
-            geographic = None if on_earth is None else tuple(on_earth[0].tolist())
-        flat: tuple = (
-            track.id,
-            track.box,
-            track.score,
-            track.type_probabilities,
-            track.seconds_unseen,
+    size = min(len(frames), 2 * LAG_FRAMES)
+    predicted, filtered = np.zeros((2, size), TRACK)
+    transitions, done = np.zeros((size, *locator.filter.transitions.shape)), 0
+    for index, frame in enumerate(frames):
+        before, slot = max(index - 1, 0), index - done
+        poses = frames[before].pose, frame.pose
+        step = step_between(
+            times_s[index] - times_s[before], locator.given, locator.static_platform, *poses
         )
-        solid: tuple = (
-            position_m,
-            velocity_mps,
-            covariance,
-            size_m,
-            source.heading_rad,
-            float(sigma_m),
-        )
-        smoothed.append(
-            replace(Track(*flat, *solid), geographic=geographic, object_class=track.object_class)
-        )
-    return smoothed
+        locator.predict(row, step)
+        predicted[slot], transitions[slot] = row[0], locator.filter.transitions
+        sightings = frame.sightings[frame.sightings["id"] == final.id]
+        sightings["row"] = 0
+        if heading_rad is not None and times_s[index] <= FIRST_HEADING_S:
+            sightings["heading_rad"] = heading_rad
+        locator.filter.update(row, sightings, step)
+        filtered[slot] = row[0]
+        if (is_last := index == len(frames) - 1) or slot == size - 1:
+            rows = filtered[: slot + 1].copy()
+            _smooth_backwards(rows, predicted, transitions, times_s[done:], locator.filter.fields)
+            for k in np.flatnonzero(rows["located"][: None if is_last else LAG_FRAMES]).tolist():
+                yield done + k, rows[k : k + 1]
+            if not is_last:
+                for block in (predicted, filtered, transitions):
+                    block[:LAG_FRAMES] = block[LAG_FRAMES:]
+                done += LAG_FRAMES
 
 
-def _smoother(times_s: np.ndarray, measured: dict[int, tuple[np.ndarray, float]]) -> np.ndarray:
-    """Return (N, 6) positions and velocities, from some steps' positions and their variances."""
-    steps = np.array([constant_velocity(t) for t in np.diff(times_s, append=times_s[-1])])
-    transitions, noises = np.kron(steps, np.eye(3)).swapaxes(0, 1)
-    noises, kalman, identity = ACCELERATION_MPS2**2 * noises, filterpy(), np.eye(3, 6)
-    mean, covariance = np.append(measured[min(measured)][0], np.zeros(3)), np.eye(6) * 1e3
-    means, covariances = [], []
-    for index, step in enumerate(zip(transitions, noises, strict=True)):
-        if index in measured:
-            place, variance = measured[index]
-            mean, covariance = kalman.update(
-                mean, covariance, place, variance * identity[:, :3], identity
-            )
-        means.append(mean)
-        covariances.append(covariance)
-        mean, covariance = kalman.predict(mean, covariance, *step)
-    return kalman.rts_smoother(np.array(means), np.array(covariances), transitions, noises)[0]
+def _smooth_backwards(
+    rows: np.ndarray,
+    predicted: np.ndarray,
+    transitions: np.ndarray,
+    times_s: np.ndarray,
+    fields: tuple[str, str],
+) -> None:
+    """x_k += G (x_k+1 - x_k+1|k) and P_k += G (P_k+1 - P_k+1|k) G', with G = P_k F' P_k+1|k^-1."""
+    count, (mean, covariance) = len(rows), fields
+    predicted, transitions, times_s = predicted[1:count], transitions[1:count], times_s[:count]
+    # Nothing is carried back past a restart of a filter.
+    linked = (rows["starts"][1:] == rows["starts"][:-1]) & predicted["located"][:, None]
+    parked = rows["parked_log_odds"] > NEVER
+    if rows[mean].shape[1] > PARKED:
+        for end in np.flatnonzero(parked[:-1] & ~parked[1:]):
+            leaving = (times_s > times_s[end] - MOVING_OFF_S) & (np.arange(count) <= end)
+            rows["parked_log_odds"][leaving] = NEVER
+        parked = rows["parked_log_odds"] > NEVER
+        linked[:, PARKED] &= parked[1:] & parked[:-1]
+    for mode in range(rows[mean].shape[1]):
+        x, p = rows[mean][:, mode], rows[covariance][:, mode]
+        steps = np.flatnonzero(linked[:, mode])
+        ahead_x, ahead_p = predicted[mean][:, mode], predicted[covariance][:, mode]
+        # A parked object's velocity has no variance, so P needs a little more to have an inverse.
+        padded = ahead_p[steps] + np.eye(x.shape[1]) * (1e-9 * ahead_p[steps] + 1e-14)
+        gains = np.linalg.solve(padded, transitions[steps, mode] @ p[steps]).swapaxes(1, 2)
+        for k, gain in zip(steps[::-1].tolist(), gains[::-1], strict=True):
+            x[k] += gain @ (x[k + 1] - ahead_x[k])
+            p[k] += gain @ (p[k + 1] - ahead_p[k]) @ gain.T
+            if mode == PARKED:
+                rows["parked_log_odds"][k] = rows["parked_log_odds"][k + 1]
+            else:
+                rows["heading_known"][k] = rows["heading_known"][k + 1]

@@ -5,7 +5,7 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.tracking import life
 from polar_vehicle_detection.tracking.filters import box, paper
-from polar_vehicle_detection.tracking.filters.vehicle import filter as vehicle
+from polar_vehicle_detection.tracking.filters.vehicle import state as vehicle
 
 MAX_LIVE_TRACKS = 2000
 # One type for both methods, so that the kernels are compiled once.

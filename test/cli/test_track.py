@@ -68,7 +68,7 @@ def test_poses_that_do_not_cover_the_file_are_named(run, tmp_path, caplog):
     [
         ([], "--size"),
         ([*SIZE, "--geojson", "out.json"], "latitude_deg"),
-        ([*SIZE, "--out", "in.csv", "--overwrite"], "file of its own"),
+        ([*SIZE, "--out", "in.csv", "--overwrite"], "replace the input"),
     ],
 )
 def test_refusals(run, options, message):

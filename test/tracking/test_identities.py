@@ -43,7 +43,8 @@ def test_the_compiled_steps_equal_filterpy_s(seed):
     theirs.predict(F=f, Q=q)
     theirs.update(z, R=np.diag(r), H=h)
     kalman.predict(x, p, f, q)
-    kalman.update(x, p, z - h @ x, np.diag(r), h)
+    for k in range(2):
+        kalman.update(x, p, z[k] - h[k] @ x, h[k], r[k])
     assert x == pytest.approx(theirs.x) and p == pytest.approx(theirs.P)
 
 
@@ -134,7 +135,7 @@ def test_a_box_around_a_better_one_is_no_second_vehicle(scene):
         for t in range(20)
     ]
     for frame in frames:
-        frame.scores[:] = 0.8, 0.5
+        frame.scores[:] = 0.9, 0.5
     assert ids(track(frames)) == [[1]] * 20
 
 
@@ -153,6 +154,36 @@ def test_a_person_never_takes_over_a_vehicles_track(scene):
     frames = [replace(scene.found(t / 10, sliding(0)), classes=(c,)) for t, c in enumerate(classes)]
     shown = [[(one.id, one.type) for one in result.tracks] for result in track(frames)]
     assert (shown[4], shown[-1]) == ([(1, "unknown")], [(2, "person")])
+
+
+def test_two_boxes_on_one_piece_of_road_are_one_vehicle(scene):
+    bus, rear, behind = [100, 150, 500, 350], [90, 170, 300, 340], [300, 160, 380, 220]
+    frames = [scene.found(t / 10, *([rear] if t < 5 else [bus, rear, behind])) for t in range(20)]
+    for frame in frames[5:]:
+        frame.scores[:] = 0.95, 0.9, 0.94
+    results = track(frames)
+    assert ids(results)[-1] == [1, 2] and max(map(len, ids(results))) == 2
+    assert results[-1].tracks[0].box == pytest.approx(bus, abs=8)
+
+
+def test_the_id_of_what_has_left_does_not_stay_on_a_blob_at_the_border(scene):
+    frames = [
+        scene.found(t, [max(100 - 80 * t, 0), 200, max(200 - 80 * t, 18), 240])
+        for t in np.arange(50) / 10
+    ]
+    shown = ids(track(frames))
+    assert shown[:22] == [[1]] * 22 and not any(1 in frame for frame in shown[38:])
+
+
+def test_a_flash_of_a_fair_score_is_no_track(scene):
+    frames = [scene.found(t / 30, *[sliding(0)] * (t % 20 < 2), score=0.7) for t in range(60)]
+    assert not any(ids(track(frames)))
+
+
+def test_the_platforms_own_bonnet_is_no_track(scene):
+    frames = [scene.found(t / 10, [60, 430, 640, 512], [100, 150, 560, 512]) for t in range(5)]
+    (near,) = list(track_all(TrackerSettings(), False, frames, Camera()))[-1].tracks
+    assert near.box[1] == pytest.approx(150)
 
 
 def test_motion_alone_confirms_nothing(scene):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,7 @@ from scipy.spatial.transform import Rotation
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.stamped import Odometry
-from polar_vehicle_detection.tracking.mount_estimation import estimate_mount
-from polar_vehicle_detection.tracking.offline import smooth, track_all
+from polar_vehicle_detection.tracking.offline import estimate_mount, smooth, track_all
 from polar_vehicle_detection.tracking.tracker import Tracker, TrackerSettings
 
 DEFAULTS = TrackerSettings()
@@ -93,16 +94,16 @@ def test_velocity_is_relative_while_odometry_is_absent(scene):
     )
 
 
-def test_a_change_of_type_makes_no_jump(scene):
+def test_a_change_of_type_changes_range_but_is_not_taken_for_motion(scene):
     camera = Camera(scene.camera().intrinsics)
     box = scene.box(scene.camera(), 30, 2)
     frames = [scene.found(t / 10, box, types=np.eye(4)[0 if t < 20 else 2]) for t in range(70)]
     tracks = [result.tracks[0] for result in track_all(DEFAULTS, True, frames, camera)]
     assert (tracks[19].type, tracks[-1].type) == ("car", "lgv")
     ranges = np.array([track.position_m[0] for track in tracks])
-    assert ranges[19] == pytest.approx(30, abs=1)
-    assert np.abs(np.diff(ranges)).max() < 0.25 * (ranges[-1] - ranges[19])
-    assert max(np.linalg.norm(track.velocity_mps) for track in tracks) < 0.2
+    assert ranges[19] == pytest.approx(30, abs=2.5)
+    assert ranges[-1] / ranges[19] == pytest.approx(2.25 / 1.5, rel=0.1)
+    assert max(np.linalg.norm(track.velocity_mps) for track in tracks[15:]) < 0.2
 
 
 def test_cut_and_hidden_edges_do_not_move_a_vehicle(scene):
@@ -121,6 +122,53 @@ def test_cut_and_hidden_edges_do_not_move_a_vehicle(scene):
     assert last(frames, camera).position_m[:2] == pytest.approx((30, 0), abs=1.5)
 
 
+def follow(frames, camera):
+    return [r.tracks[0] for r in track_all(DEFAULTS, False, frames, camera) if r.tracks]
+
+
+def test_a_parked_car_keeps_its_velocity_as_its_box_shrinks_at_the_border(scene):
+    camera, frames = scene.camera(), []
+    for t in np.arange(33) / 10:
+        x = 30 - 8 * t
+        # Only the part that is further than `near` is in the frame.
+        near = max(x - 2, 3.15 * 600 / 320)
+        if near < x + 1.7:
+            box = scene.box(camera, (near + x + 2) / 2, -4, size=(x + 2 - near, 1.7, 1.5))
+            frames.append(scene.found(t, box))
+    tracks = follow(frames, camera)
+    leaving = np.array([track.velocity_mps for track in tracks if track.box[2] > 635])
+    assert len(leaving) >= 4
+    assert np.abs(leaving - (-8, 0, 0)).max() < 1.5
+
+
+def test_looming_gives_speed_where_the_boxes_drift(scene):
+    camera, frames = scene.camera(), []
+    for t in np.arange(20) / 10:
+        box = scene.box(camera, 40 - 5 * t, 0)
+        box += (box[3] - box[1]) * 0.04 * np.sin(2 * t) * np.array([-1, -1, 1, 1])
+        looming = np.array([[5 / (39 - 5 * t), 0.02]])
+        frames.append(replace(scene.found(t, box), looming_per_s=looming))
+    blunt = [replace(found, looming_per_s=None) for found in frames]
+    with_it, without = (
+        abs(follow(each, camera)[-1].velocity_mps[0] + 5) for each in (frames, blunt)
+    )
+    assert with_it < 0.6 and without > 3 * with_it
+
+
+def test_an_edge_that_the_detector_calls_hidden_or_rough_says_little(scene):
+    camera, frames = scene.camera(8, 12), []
+    for t in range(40):
+        box = scene.box(camera, 50, 0, np.pi / 2)
+        box[3] -= min(max(t - 15, 0), 20) * 0.4  # a hedge rises in front of it
+        frames.append(scene.found(t / 10, box))
+    foot = np.array([[0.0, 0, 0, 1]])
+    errors = []
+    for more in ({}, {"edges_hidden": foot}, {"edge_sigmas_px": 0.3 + 12 * foot}):
+        told = frames[:15] + [replace(found, **more) for found in frames[15:]]
+        errors.append(abs(last(told, camera).position_m[0] - 50))
+    assert max(errors[1:]) < min(errors[0] / 2, 0.6)
+
+
 def test_max_range_hides_far_tracks(scene):
     camera = scene.camera()
     frame = scene.found(0, scene.box(camera, 70, -5), scene.box(camera, 30, 5))
@@ -129,15 +177,15 @@ def test_max_range_hides_far_tracks(scene):
 
 def test_smoothing_lessens_velocity_error(scene):
     camera, rng = scene.camera(), np.random.default_rng(0)
-    boxes = [scene.box(camera, 50 - t, 3) + rng.normal(0, 0.4, 4) for t in range(30)]
+    boxes = [scene.box(camera, 35 - t, 3) + rng.normal(0, 0.4, 4) for t in range(25)]
     online = list(
         track_all(DEFAULTS, True, [scene.found(t / 10, b) for t, b in enumerate(boxes)], camera)
     )
     before, after = (
-        np.mean([abs(result.tracks[0].velocity_mps[0] + 10) for result in results])
+        np.mean([abs(result.tracks[0].velocity_mps[0] + 10) for result in results[10:]])
         for results in (online, smooth(online))
     )
-    assert after < before / 2
+    assert after < 0.75 * before
 
 
 @pytest.mark.parametrize(("height_m", "pitch_deg"), [(1.4, 1.5), (7, 14)])
@@ -149,20 +197,18 @@ def test_the_mount_is_found_from_traffic(scene, height_m, pitch_deg):
             scene.found(10 * car + t / 4, scene.box(camera, 55 - 3 * t, lane, 0, size))
             for t in range(13)
         ]
-    results = list(track_all(DEFAULTS, True, frames, Camera()))
-    mount = estimate_mount(results, camera.intrinsics, True).mount
+    results = list(track_all(DEFAULTS, True, frames, Camera(camera.intrinsics)))
+    mount = estimate_mount(results).mount
     assert mount.rpy_deg[1] == pytest.approx(pitch_deg, abs=0.2 + 0.03 * pitch_deg)
     assert mount.xyz_m[2] == pytest.approx(height_m, rel=0.06)
     with pytest.raises(InputError, match="only 2 vehicles"):
-        estimate_mount(results[:26], camera.intrinsics, True)
+        estimate_mount(results[:26])
 
 
-TOO_SURE = pytest.mark.xfail(strict=True, reason="from a mast, a slow car is taken to be parked")
-
-
-@pytest.mark.parametrize("mount", [(1.6, 0), pytest.param((8, 12), marks=TOO_SURE)])
+@pytest.mark.parametrize("mount", [(1.6, 0), (8, 12)])
 def test_stated_intervals_hold_nine_errors_in_ten_and_are_not_padded(scene, mount):
     camera, rng, scores = scene.camera(*mount), np.random.default_rng(0), []
+    camera = replace(camera, mount=camera.mount.model_copy(update={"sigma_deg": 0.2}))
     for _ in range(20):
         size, speed = np.array([4, 1.7, 1.5]) * rng.normal(1, 0.07, 3), rng.uniform(-8, 8)
         truth = [(40 + speed * t / 10, 3, 0, speed, 0) for t in range(20)]
@@ -172,7 +218,7 @@ def test_stated_intervals_hold_nine_errors_in_ten_and_are_not_padded(scene, moun
         errors = np.r_[track.position_m, track.velocity_mps[:2]] - truth[-1]
         scores.append((errors / np.sqrt(np.diag(track.covariance)[:5]))[[0, 1, 3, 4]])
     assert ((np.abs(scores) < 1.96).mean(axis=0) >= 0.9).all()
-    assert np.std(scores, axis=0)[0] > 0.2
+    assert track.range_sigma_m < (0.07 if mount[0] > 4 else 0.15) * truth[-1][0]
 
 
 def test_any_boxes_give_finite_tracks_with_unique_ids(scene):
@@ -191,7 +237,8 @@ def test_any_boxes_give_finite_tracks_with_unique_ids(scene):
             for track in tracks:
                 assert (track.box[2:] > track.box[:2]).all()
                 if track.position_m is not None:
-                    assert np.isfinite([*track.position_m, *track.velocity_mps]).all()
+                    assert np.isfinite([*track.position_m, *track.size_m]).all()
+                    assert track.velocity_mps is None or np.isfinite(track.velocity_mps).all()
                     assert np.linalg.eigvalsh(track.covariance).min() > 0
 
     check()

@@ -56,7 +56,8 @@ def _predict(
 
 @exact_kernel
 def _update(blobs: np.ndarray, predicted: np.ndarray, overlaps: np.ndarray) -> None:
-    noise, observation = np.full((1, 1), MEASURED_PX2), np.eye(1, 2)
+    observation = np.zeros(2)
+    observation[SHIFT] = 1
     for n in range(len(blobs)):
         best = np.argmax(overlaps[:, n])
         if overlaps[best, n] < max(MIN_IOU, overlaps[best].max()):
@@ -67,6 +68,6 @@ def _update(blobs: np.ndarray, predicted: np.ndarray, overlaps: np.ndarray) -> N
             mean[VELOCITY] = old["mean"][axis, VELOCITY]
             kalman.copy_matrix(covariance, old["covariance"][axis])
             shift = (box[axis] + box[axis + 2] - old["box"][axis] - old["box"][axis + 2]) / 2
-            kalman.update(mean, covariance, np.full(1, shift), noise, observation)
+            kalman.update(mean, covariance, shift, observation, MEASURED_PX2)
             box[axis] += mean[SHIFT] - shift
             box[axis + 2] += mean[SHIFT] - shift

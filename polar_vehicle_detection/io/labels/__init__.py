@@ -163,6 +163,7 @@ def _csv(table: Table) -> BoxTable:
         time_s=optional("time_s")[:, 0],
         position_m=optional("x_m", "y_m", "z_m"),
         velocity_mps=optional("vx_mps", "vy_mps"),
+        velocity_sigma_mps=optional("vx_sigma_mps", "vy_sigma_mps"),
         over_ground=_flags(table, "velocity_over_ground"),
         range_sigma_m=optional("range_sigma_m")[:, 0],
         covariance_m2=optional("cov_xx_m2", "cov_xy_m2", "cov_yy_m2")[:, [[0, 1], [1, 2]]],

@@ -19,6 +19,7 @@ OPTIONAL: dict[str, tuple[tuple[int, ...], Any]] = {
     "over_ground": ((), np.nan),
     "range_sigma_m": ((), np.nan),
     "covariance_m2": ((2, 2), np.nan),
+    "velocity_sigma_mps": ((2,), np.nan),
 }
 
 
@@ -39,6 +40,7 @@ class BoxTable:
     over_ground: np.ndarray  # 0 if the velocity is relative; else it is over the ground
     range_sigma_m: np.ndarray
     covariance_m2: np.ndarray  # of x and y
+    velocity_sigma_mps: np.ndarray
 
     @classmethod
     def of(cls, frames: Any, boxes: Any, **columns: Any) -> "BoxTable":

@@ -42,9 +42,10 @@ class DisplayStage(Stage[Tracks]):
         self._outlines_px = lru_cache(1)(
             partial(outlines, rig.site, origin=rig.origin, in_pixels=True)
         )
+        self._mount = rig.cameras[rig.primary].mount
 
     def process(self, tracks: Tracks, inputs: Inputs, outputs: Outputs) -> None:
-        self._display.update(tracks, inputs.odometry_at(tracks.stamp_ns))
+        self._display.update(tracks, inputs.odometry_at(tracks.stamp_ns), self._mount)
         if outputs.is_read(topics.MARKERS):
             outputs.put(topics.MARKERS, self._display.markers(tracks))
         stokes = inputs.get(topics.stokes(self._polarimeter)) if self._polarimeter else None

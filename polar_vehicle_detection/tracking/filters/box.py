@@ -29,7 +29,8 @@ SHAKE = np.array([0.08, 0.1, 0.0, 0.0])
 WANDER = np.array([0.05, 0.03, 0.1, 0.06])
 # A detector's noise, as a share of the box: from labels made by hand to the loosest usable boxes.
 NOISE_LIMITS = (0.008, 0.15)
-NOISE_LEARNING_RATE = 0.02  # settles within a few seconds of traffic
+# The learning rate starts high and falls with the number of boxes, to its floor.
+FIRST_LEARNING_RATE, LEARNING_RATE, LEARNING_BOXES = 0.15, 0.02, 10
 MEDIAN_CHI2 = 0.455  # with one degree of freedom
 MAX_GROWTH = 0.4  # in one step, as the perspective gain is infinite at 1
 _SIZE_COLUMNS = np.array([WIDTH, HEIGHT, WIDTH, HEIGHT])
@@ -49,6 +50,7 @@ class BoxFilter:
 
     def __init__(self, static_platform: bool) -> None:
         self.noise = 0.03  # of a box's width or height, as a share of it
+        self._boxes_seen = 0
         self._wander = WANDER if static_platform else np.hypot(WANDER, SHAKE)
 
     def start(self, table: np.ndarray, rows: np.ndarray, shapes: np.ndarray) -> None:
@@ -76,7 +78,9 @@ class BoxFilter:
     def update(self, table: np.ndarray, rows: np.ndarray, shapes: np.ndarray) -> None:
         """Also nudge the noise, until half the innovations are over their expected median."""
         excess = _update(table, rows, shapes, self.noise) - len(rows)
-        noise = self.noise * math.exp(NOISE_LEARNING_RATE * min(max(excess, -5), 5))
+        self._boxes_seen += len(rows)
+        rate = max(FIRST_LEARNING_RATE / (1 + self._boxes_seen / LEARNING_BOXES), LEARNING_RATE)
+        noise = self.noise * math.exp(rate * min(max(excess, -5), 5))
         self.noise = min(max(noise, NOISE_LIMITS[0]), NOISE_LIMITS[1])
 
 
@@ -112,15 +116,14 @@ def _predict(table: np.ndarray, t: float, wander: np.ndarray) -> None:
 @exact_kernel
 def _update(table: np.ndarray, rows: np.ndarray, shapes: np.ndarray, noise: float) -> int:
     """Return how many widths and heights had a larger innovation than the median should be."""
-    large, innovation, variance = 0, np.zeros(1), np.zeros((1, 1))
-    observation = np.zeros((1, 2))
-    observation[0, VALUE] = 1
+    large, observation = 0, np.zeros(2)
+    observation[VALUE] = 1
     for n in range(len(rows)):
         mean, covariance = table[rows[n]]["box_mean"], table[rows[n]]["box_covariance"]
         for k in range(4):
             sigma = noise * NOISE_SHARE[k] * (shapes[n, _SIZE_COLUMNS[k]] + SIZE_FLOOR_PX)
-            innovation[0], variance[0, 0] = shapes[n, k] - mean[k, VALUE], sigma**2
+            innovation = shapes[n, k] - mean[k, VALUE]
             median = MEDIAN_CHI2 * (covariance[k, VALUE, VALUE] + sigma**2)
-            large += k >= WIDTH and innovation[0] ** 2 > median
-            kalman.update(mean[k], covariance[k], innovation, variance, observation)
+            large += k >= WIDTH and innovation**2 > median
+            kalman.update(mean[k], covariance[k], innovation, observation, sigma**2)
     return large

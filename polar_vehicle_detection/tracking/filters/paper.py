@@ -1,7 +1,6 @@
 """The paper's tracker (section 2.4): 2D tracklets, and a 3D filter on range from height."""
 
 from importlib import import_module
-from types import ModuleType
 
 import numpy as np
 
@@ -10,13 +9,12 @@ from polar_vehicle_detection.geometry.flow import EightBit, track_points
 from polar_vehicle_detection.geometry.range import (
     PAPER_HEIGHTS_M,
     centres_from_height,
-    undistorted_edges,
 )
 from polar_vehicle_detection.stamped import Frame
-from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES_M
-from polar_vehicle_detection.tracking.step import Places, Sightings, Step
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import ANYTHING, CLASSES, SIZES_M, TYPES
+from polar_vehicle_detection.tracking.step import Places, Step
 
-FIELDS = [("paper_mean", "f8", 6), ("paper_covariance", "f8", (6, 6))]
+FIELDS = [("paper_mean", "f8", (1, 6)), ("paper_covariance", "f8", (1, 6, 6))]
 # The paper says only that its noise was "estimated empirically".
 ACCELERATION_MPS2 = 3.0
 FIRST_SPEED_MPS = 15.0
@@ -28,43 +26,36 @@ GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 MIN_POINTS = 3
 
 
-def filterpy() -> ModuleType:
-    """Import it only for the methods that use it: it brings scipy.stats, which takes 0.5 s."""
-    return import_module("filterpy.kalman")
-
-
-def constant_velocity(t: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return F, and Q for white acceleration of unit density, of a place and its rate."""
-    return np.array([[1, t], [0, 1.0]]), np.array([[t**3 / 3, t**2 / 2], [t**2 / 2, t]])
-
-
 class PaperFilter:
     """The state is a position and velocity along `axes` axes of the base frame: 2 or 3."""
 
-    def __init__(self, axes: int) -> None:
-        self._axes, self._kalman = axes, filterpy()
+    fields = ("paper_mean", "paper_covariance")
+
+    def __init__(self, axes: int, camera: Camera) -> None:
+        self._axes, self._pose = axes, camera.base_from_optical
+        self.transitions = np.zeros((1, 6, 6))
+        # Imported only for this method: it brings scipy.stats, which takes 0.5 s.
+        self._kalman = import_module("filterpy.kalman")
 
     def _state(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         size = 2 * self._axes
-        return table["paper_mean"][:, :size], table["paper_covariance"][:, :size, :size]
+        return table["paper_mean"][:, 0, :size], table["paper_covariance"][:, 0, :size, :size]
 
     def predict(self, table: np.ndarray, step: Step) -> None:
-        axes = self._axes
+        axes, t = self._axes, step.interval_s
         motion = np.eye(4) if step.motion is None else step.motion
-        transition, noise = constant_velocity(step.interval_s)
         mean, covariance = self._state(table)
-        transition = np.kron(transition, motion[:axes, :axes])
-        noise = np.kron(noise, ACCELERATION_MPS2**2 * np.eye(axes))
+        transition = np.kron([[1, t], [0, 1]], motion[:axes, :axes])
+        self.transitions[0, : 2 * axes, : 2 * axes] = transition
+        noise = np.kron([[t**3 / 3, t**2 / 2], [t**2 / 2, t]], ACCELERATION_MPS2**2 * np.eye(axes))
         for x, p in zip(mean, covariance, strict=True):
             x[:], p[:] = self._kalman.predict(x, p, transition, noise)
         mean[:, :axes] += motion[:axes, 3]
 
-    def update(self, table: np.ndarray, seen: Sightings, step: Step) -> None:
-        assert step.camera.intrinsics
-        axes, rows, pose = self._axes, seen.rows, step.camera.base_from_optical
-        heights_m = PAPER_HEIGHTS_M[table["types"][rows].argmax(axis=1)]
-        edges = undistorted_edges(seen.boxes, step.camera.intrinsics)
-        offsets = centres_from_height(edges, heights_m) @ pose[:3, :3].T
+    def update(self, table: np.ndarray, sightings: np.ndarray, _step: Step) -> None:
+        axes, rows, pose = self._axes, sightings["row"], self._pose
+        heights_m = _sizes_m(table[rows])[:, 2]
+        offsets = centres_from_height(sightings["edges"], heights_m) @ pose[:3, :3].T
         measured = (offsets + pose[:3, 3] - np.outer(heights_m / 2, (0, 0, 1)))[:, :axes]
         noise = RANGE_NOISE**2 * offsets[:, :, None] * offsets[:, None]
         noise += BEARING_NOISE_RAD**2 * (offsets**2).sum(axis=1)[:, None, None] * np.eye(3)
@@ -78,16 +69,23 @@ class PaperFilter:
             x, p = mean[row], covariance[row]
             x[:], p[:] = self._kalman.update(x, p, z, r, observation)
 
-    def places(self, table: np.ndarray, camera: Camera, _box_noise: float) -> Places:
+    def places(self, table: np.ndarray, _over_ground: bool) -> Places:
         lift = np.kron(np.eye(2), np.eye(3, self._axes))
         mean, covariance = self._state(table)
         state, covariance = mean @ lift.T, lift @ covariance @ lift.T
         # A wrong height is wrong on every frame, so no filter averages it away.
-        offsets = state[:, :2] - camera.base_from_optical[:2, 3]
+        offsets = state[:, :2] - self._pose[:2, 3]
         covariance[:, :2, :2] += HEIGHT_SPREAD**2 * offsets[:, :, None] * offsets[:, None]
-        kinds = table["types"].argmax(axis=1)
-        size_m = np.column_stack([SIZES_M[kinds, :2], PAPER_HEIGHTS_M[kinds]])
-        return Places(state, covariance, size_m, np.arctan2(state[:, 4], state[:, 3]))
+        return Places(state, covariance, _sizes_m(table), np.arctan2(state[:, 4], state[:, 3]))
+
+
+def _sizes_m(table: np.ndarray) -> np.ndarray:
+    """Return the paper's height for each vehicle's type, and ours for people and riders."""
+    classes, types = table["object_class"], table["types"].argmax(axis=1)
+    vehicles = np.column_stack(
+        [SIZES_M[np.searchsorted(TYPES[:ANYTHING], types), :2], PAPER_HEIGHTS_M[types]]
+    )
+    return np.where(classes[:, None] == 0, vehicles, SIZES_M[np.searchsorted(CLASSES, classes)])
 
 
 class BoxFlow:

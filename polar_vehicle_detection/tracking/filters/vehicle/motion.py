@@ -1,4 +1,4 @@
-"""How the default 3D filter's vehicles move between frames, and when they count as parked."""
+"""How the default 3D filter's objects move between frames, and when they count as parked."""
 
 import math
 
@@ -7,143 +7,139 @@ import numpy as np
 from polar_vehicle_detection.compiled import kalman
 from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
 from polar_vehicle_detection.tracking.filters.vehicle.state import (
+    EDGE_BIAS,
     HEADING,
     MOVING,
     NEVER,
     PARKED,
+    PITCH,
     SCALE,
     STATES,
     TYPICAL_SCALE,
     VX,
     VY,
+    Scene,
     X,
     Y,
-    Z,
     modes_in_use,
 )
-from polar_vehicle_detection.tracking.step import Step
 
-FIELDS = [("parked_log_odds", "f8"), ("parked_limit", "f8"), ("platform_velocity", "f8", 2)]
-# Noise densities: the standard deviation that each adds in one second.
-ACCELERATION_MPS = 1.5
+# By class: the change of velocity in one second of ordinary traffic, as a share of a vehicle's.
+AGILITY = np.array([1.0, 0.4, 0.7])
+LORRY_SCALE = 0.25
 UNKNOWN_TURNING_RADPS = 0.1  # of a platform without odometry
-TURNING_RAD = 0.15
+TURNING_RAD = np.array([0.2, 1.0, 0.4])  # by class, in one second
 PARKED_TURNING_RAD = 0.03
-RANGE_WANDER = 0.015
-BEARING_WANDER_RAD = 0.003
-PITCH_WANDER_RAD = {False: 0.02, True: 0.001}  # by whether the platform is static
-SIDESLIP_RAD = 0.1
-# A vehicle that creeps along with the platform looks just like a larger one that is parked. So the
-# odds of being parked have a limit, which is lower for a vehicle that has been seen to move.
-FIRST_PARKED_LOG_ODDS = -0.5
-PARKED_LIMIT = 1.0
-STOPPED_LIMIT = 0.3
+FIRST_PARKED_LOG_ODDS, MAX_PARKED_GAIN = -0.5, 0.1  # the gain is for each independent frame
 REFUTED = -6.0  # odds of 1 to 400, under which the parked filter stops
 STOPPED_CHI2 = 4.0  # a velocity within two sigmas of zero
 CLEARLY_MOVING_CHI2 = 25.0
-
-
-def predict(table: np.ndarray, step: Step, static_platform: bool) -> None:
-    yaw_rad, shift = 0.0, np.zeros(2)
-    if step.motion is not None:
-        camera_m = step.camera.base_from_optical[:, 3]
-        yaw_rad = math.atan2(step.motion[1, 0], step.motion[0, 0])
-        shift = (step.motion @ camera_m - camera_m)[:2]
-    platform_moves = step.motion is not None and step.interval_s > 0
-    wander_rad = PITCH_WANDER_RAD[static_platform]
-    _predict(table, step.interval_s, yaw_rad, shift, platform_moves, step.over_ground, wander_rad)
+STOPPED_LIMIT = 0.3  # on the log odds of being parked, for what has been seen to move
 
 
 @exact_kernel
-def _predict(
-    table: np.ndarray,
-    t: float,
-    yaw_rad: float,
-    shift: np.ndarray,
-    platform_moves: bool,
-    over_ground: bool,
-    pitch_wander_rad: float,
+def predict(
+    table: np.ndarray, t: float, platform: np.ndarray, scene: Scene, transitions: np.ndarray
 ) -> None:
-    """q = R (q + u t) + s c: q and u are in heights, s is 1 / height, c the camera's shift."""
-    transition, speed_change = np.zeros((STATES, STATES)), np.zeros(2)
-    for k in range(STATES):
-        transition[k, k] = 1
-    for i in range(2):
-        for j in range(2):
-            entry = math.cos(yaw_rad) if i == j else (i - j) * math.sin(yaw_rad)
-            transition[X + i, X + j] = transition[VX + i, VX + j] = entry
-            transition[X + i, VX + j] = t * entry
+    """q = R (q + u t) + s c, where q and u are the place and velocity in heights, and s is SCALE.
+
+    `platform` is c, the shift of a fixed point from the camera, and then the angle of R; it is NaN
+    if the platform's motion is not known. The last track's F is left in `transitions`.
+    """
+    driven = t > 0 and not math.isnan(platform[2])
+    shift, yaw_rad = ((platform[0], platform[1]), platform[2]) if driven else ((0.0, 0.0), 0.0)
+    noise, change = np.zeros((STATES, STATES)), np.zeros(2)
+    for mode in (MOVING, PARKED):
+        transition = transitions[mode]
+        for k in range(STATES):
+            transition[k, k] = math.exp(-t / scene.model.bias_s) if k >= EDGE_BIAS else 1.0
+        transition[PITCH, PITCH] = math.exp(-t / scene.model.pitch_s)
+        for i in range(2):
+            for j in range(2):
+                entry = math.cos(yaw_rad) if i == j else (i - j) * math.sin(yaw_rad)
+                transition[X + i, X + j] = transition[VX + i, VX + j] = entry
+                transition[X + i, VX + j] = t * entry
     for track in table:
         before = track["platform_velocity"]
         for mode in range(modes_in_use(track) * track["located"]):
-            mean = track["mean"][mode]
+            mean, transition = track["mean"][mode], transitions[mode]
             for k in range(2):
                 # Traffic speeds up and slows down together, so the platform's acceleration must say
                 # nothing of a moving vehicle's scale: it enters at the typical one.
                 was = transition[k, 0] * before[0] + transition[k, 1] * before[1]
-                speed_change[k] = -shift[k] / t - was if platform_moves and mode == MOVING else 0.0
-                transition[X + k, SCALE] = speed_change[k] * t + shift[k]
-                transition[VX + k, SCALE] = speed_change[k]
-            noise = _noise(mean, mode == MOVING, t, over_ground, pitch_wander_rad)
+                change[k] = -shift[k] / t - was if driven and mode == MOVING else 0.0
+                transition[X + k, SCALE] = change[k] * t + shift[k]
+                transition[VX + k, SCALE] = change[k]
+            _process_noise(noise, track, mode, t, scene, transition)
             kalman.predict(mean, track["covariance"][mode], transition, noise)
             for k in range(2):
-                mean[X + k] -= TYPICAL_SCALE * speed_change[k] * t
-                mean[VX + k] -= TYPICAL_SCALE * speed_change[k]
+                mean[X + k] -= TYPICAL_SCALE * change[k] * t
+                mean[VX + k] -= TYPICAL_SCALE * change[k]
             mean[HEADING] += yaw_rad
-        if platform_moves:
+        if driven:
             before[0], before[1] = -shift[0] / t, -shift[1] / t
+            track["platform_turning"] = -yaw_rad / t
 
 
 @exact_part
-def _noise(
-    mean: np.ndarray, moves: bool, t: float, over_ground: bool, pitch_wander_rad: float
-) -> np.ndarray:
-    noise, away, across = np.zeros((STATES, STATES)), (mean[X], mean[Y]), (mean[Y], -mean[X])
+def _process_noise(
+    noise: np.ndarray, track: np.void, mode: int, t: float, scene: Scene, transition: np.ndarray
+) -> None:
+    """Fill in Q."""
+    mean, model, moves = track["mean"][mode], scene.model, mode == MOVING
+    away, across = (mean[X], mean[Y]), (mean[Y], -mean[X])
+    # A fixed camera soon knows the scale. From a platform, it must not feed back on itself.
+    scale = min(max(mean[SCALE], LORRY_SCALE), TYPICAL_SCALE)
+    acceleration = model.acceleration_mps2 * (scale if scene.static_platform else TYPICAL_SCALE)
+    own = (acceleration * AGILITY[track["object_class"]]) ** 2 if moves else 0.0
     for i in range(2):
         for j in range(2):
             radial, sideways = away[i] * away[j], across[i] * across[j]
-            density = (ACCELERATION_MPS * TYPICAL_SCALE) ** 2 if moves and i == j else 0.0
-            if not over_ground:
-                density = 2 * density + UNKNOWN_TURNING_RADPS**2 * sideways
-            wander = RANGE_WANDER**2 * radial + BEARING_WANDER_RAD**2 * sideways
+            density = own * (i == j)
+            if not scene.over_ground:
+                density += acceleration**2 * (i == j) + UNKNOWN_TURNING_RADPS**2 * sideways
+            wander = model.range_wander**2 * radial + model.bearing_wander_rad**2 * sideways
             noise[X + i, X + j] = t * (t * t / 3 * density + wander)
             noise[X + i, VX + j] = noise[VX + i, X + j] = t * t / 2 * density
             noise[VX + i, VX + j] = t * density
-    noise[HEADING, HEADING] = t * (TURNING_RAD if moves else PARKED_TURNING_RAD) ** 2
-    noise[Z, Z] = t * pitch_wander_rad**2 * (mean[X] ** 2 + mean[Y] ** 2)
-    return noise
+    turning = TURNING_RAD[track["object_class"]] if moves else PARKED_TURNING_RAD
+    noise[HEADING, HEADING] = t * turning**2
+    noise[PITCH, PITCH] = model.pitch_rad**2 * (1 - transition[PITCH, PITCH] ** 2)
+    for k in range(EDGE_BIAS, STATES):
+        noise[k, k] = 1 - transition[k, k] ** 2
 
 
 @exact_part
-def weigh_parked(track: np.void, log_likelihood_ratio: float) -> None:
+def weigh_parked(track: np.void, log_likelihood_ratio: float, repeats: float) -> None:
+    # The first boxes of a distant object favour the narrower hypothesis, whatever it does.
+    if track["parked_log_odds"] + log_likelihood_ratio > FIRST_PARKED_LOG_ODDS:
+        shortfall = max(FIRST_PARKED_LOG_ODDS - track["parked_log_odds"], 0.0)
+        log_likelihood_ratio = min(log_likelihood_ratio, shortfall + MAX_PARKED_GAIN / repeats)
     odds = min(track["parked_log_odds"] + log_likelihood_ratio, track["parked_limit"])
     track["parked_log_odds"] = NEVER if odds < REFUTED else odds
 
 
 @exact_part
+def speed_chi2(mean: np.ndarray, covariance: np.ndarray) -> float:
+    """Return u' P^-1 u, which is large for what surely moves."""
+    vx, vy, a, b, c = mean[VX], mean[VY], covariance[VX, VX], covariance[VX, VY], covariance[VY, VY]
+    return (c * vx * vx - 2 * b * vx * vy + a * vy * vy) / (a * c - b * b)
+
+
+@exact_part
 def notice_stop(track: np.void) -> None:
-    """Start the parked filter again, if the vehicle may have stopped."""
+    """Start the parked filter again, if the object may have stopped."""
     mean, covariance = track["mean"], track["covariance"]
-    vx, vy, moving = mean[MOVING, VX], mean[MOVING, VY], covariance[MOVING]
-    a, b, c = moving[VX, VX], moving[VX, VY], moving[VY, VY]
-    chi2 = (c * vx * vx - 2 * b * vx * vy + a * vy * vy) / (a * c - b * b)
+    chi2 = speed_chi2(mean[MOVING], covariance[MOVING])
     if chi2 > CLEARLY_MOVING_CHI2:
         track["parked_limit"] = STOPPED_LIMIT
     if chi2 < STOPPED_CHI2:
         for i in range(STATES):
             mean[PARKED, i] = mean[MOVING, i]
-        kalman.copy_matrix(covariance[PARKED], moving)
-        innovation, observation = np.zeros(2), np.zeros((2, STATES))
-        innovation[0], innovation[1], observation[0, VX], observation[1, VY] = -vx, -vy, 1, 1
-        kalman.update(mean[PARKED], covariance[PARKED], innovation, np.zeros((2, 2)), observation)
+        kalman.copy_matrix(covariance[PARKED], covariance[MOVING])
+        for k in (VX, VY):
+            observation = np.zeros(STATES)
+            observation[k] = 1
+            kalman.update(mean[PARKED], covariance[PARKED], -mean[PARKED, k], observation, 1e-9)
         track["parked_log_odds"] = REFUTED + 1
-
-
-@exact_part
-def course(mean: np.ndarray, covariance: np.ndarray, over_ground: bool) -> tuple[float, float]:
-    """Return the angle from a vehicle's axis to its direction of travel, and its variance."""
-    vx, vy = mean[VX], mean[VY]
-    speed_variance = covariance[VX, VX] + covariance[VY, VY] + (TYPICAL_SCALE / 2) ** 2
-    variance = speed_variance / (vx * vx + vy * vy + 1e-9)
-    turned = (math.atan2(vy, vx) - mean[HEADING] + math.pi / 2) % math.pi - math.pi / 2
-    return turned, SIDESLIP_RAD**2 + variance if over_ground and variance < 0.15 else 1e6
+        track["starts"][PARKED] += 1

@@ -10,19 +10,17 @@ import math
 
 import numpy as np
 
-from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
-from polar_vehicle_detection.tracking.filters.vehicle.sizes import roof_share
+from polar_vehicle_detection.compiled.jit import exact_part
 
 # Heights of the four outlines: the wheels', the body's two, and the roof's.
 LEVELS = (0.0, 0.15, 0.6, 1.0)
 WHEELS = 0.8  # their share of the length
 # A vehicle that is passing the camera has corners behind it.
 MIN_DEPTH = 0.1
-HEADINGS = 36
-ASPECT_SPREAD = 0.12
-# Most vehicles lie along the road that a moving platform is on; a mast may face any way.
-ALONG_ROAD_RAD = 0.15
-ALONG_ROAD_ODDS = {False: 30.0, True: 1.0}
+X, Y, Z, LENGTH, WIDTH, HEADING = range(6)
+HEADINGS = 24
+ASPECT_SPREAD = 0.12  # of the log of a box's width over its height, at one heading
+LANE_RAD = 0.15  # the spread of headings along a lane
 
 
 @exact_part
@@ -51,56 +49,73 @@ def outline(
                 box[edge] = value
                 for k in range(3):
                     jacobian[edge, k] = (rotation[axis, k] - value * rotation[2, k]) / depth
-                by_x, by_y = jacobian[edge, 0], jacobian[edge, 1]
-                jacobian[edge, 3] = along * (by_x * cos + by_y * sin)
-                jacobian[edge, 4] = across * (by_y * cos - by_x * sin)
-                jacobian[edge, 5] = by_y * dx - by_x * dy
+                by_x, by_y = jacobian[edge, X], jacobian[edge, Y]
+                jacobian[edge, LENGTH] = along * (by_x * cos + by_y * sin)
+                jacobian[edge, WIDTH] = across * (by_y * cos - by_x * sin)
+                jacobian[edge, HEADING] = by_y * dx - by_x * dy
 
 
-@exact_kernel
-def fit_headings(
-    box: np.ndarray, length: float, width: float, roof: float, rotation: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Place a vehicle on the box's centre and height, at headings from -90 to 90 degrees.
-
-    Return the (HEADINGS, 6) vehicles and the log of how much too wide each one's box is.
-    """
-    vehicles, residuals = np.zeros((HEADINGS, 6)), np.zeros(HEADINGS)
-    fitted, jacobian = np.zeros(4), np.zeros((4, 6))
-    for row in range(HEADINGS):
-        vehicle = vehicles[row]
-        vehicle[3], vehicle[4], vehicle[5] = length, width, math.pi * (row / HEADINGS - 0.5)
-        right, down = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
-        depth = 1 / (box[3] - box[1]) + length / 2
-        for _ in range(8):
-            for k in range(3):
-                vehicle[k] = (
-                    rotation[0, k] * right + rotation[1, k] * down + rotation[2, k]
-                ) * depth
-            vehicle[2] -= 0.5
-            outline(vehicle, roof, rotation, fitted, jacobian)
-            right += 0.4 * (box[0] + box[2] - fitted[0] - fitted[2])
-            down += 0.4 * (box[1] + box[3] - fitted[1] - fitted[3])
-            ratio = (fitted[3] - fitted[1]) / (box[3] - box[1])
-            depth = max(depth * min(max(ratio, 0.5), 2.0) ** 0.7, 0.6 * length)
-        residuals[row] = math.log((fitted[2] - fitted[0]) / (box[2] - box[0]))
-    return vehicles, residuals
+@exact_part
+def roof_share(inverse_height: float) -> float:
+    """Return the roof's share of the length: about half on a car, and all of it on a lorry."""
+    return min(max(1 - 2 * (inverse_height - 0.38), 0.6), 1.0)
 
 
-def first_guess(
-    box: np.ndarray,
-    size: np.ndarray,
+@exact_part
+def place_on_box(
+    vehicle: np.ndarray,
+    roof: float,
     rotation: np.ndarray,
-    static_platform: bool,
-    cut: bool = False,
-    heading_rad: float | None = None,
-) -> np.ndarray:
-    """Return the vehicle of this size that best fills the box."""
-    vehicles, residuals = fit_headings(box, size[1], size[2], float(roof_share(size[0])), rotation)
-    if heading_rad is not None:
-        return vehicles[np.argmin(np.abs(np.sin(vehicles[:, 5] - heading_rad)))]
-    if cut:
-        residuals = np.minimum(residuals, 0)
-    along = np.exp(-0.5 * (vehicles[:, 5] / ALONG_ROAD_RAD) ** 2)
-    prior = np.log1p(ALONG_ROAD_ODDS[static_platform] * along)
-    return vehicles[np.argmax(prior - 2.5 * np.log1p((residuals / ASPECT_SPREAD) ** 2 / 4))]
+    box: np.ndarray,
+    cut: np.ndarray,
+    z: float,
+) -> float:
+    """Move a vehicle until it fills the box's uncut edges; return the log of its excess width.
+
+    Its distance comes from the box's size, or from its footprint's height `z` if that is negative.
+    """
+    fitted, jacobian, centre = np.zeros(4), np.zeros((4, 6)), np.zeros(2)
+    centre[0], centre[1] = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+    depth = 1 / (box[3] - box[1]) + vehicle[LENGTH] / 2
+    axis = 0 if (cut[1] or cut[3]) and not (cut[0] or cut[2]) else 1
+    for _ in range(8):
+        for k in range(3):
+            ray = rotation[0, k] * centre[0] + rotation[1, k] * centre[1] + rotation[2, k]
+            vehicle[k] = ray * depth
+        vehicle[Z] -= 0.5
+        outline(vehicle, roof, rotation, fitted, jacobian)
+        for k in range(2):
+            share = 0.5 + (int(cut[k + 2]) - int(cut[k])) / 2  # of the first edge
+            errors = box[k] - fitted[k], box[k + 2] - fitted[k + 2]
+            centre[k] += 0.8 * (share * errors[0] + (1 - share) * errors[1])
+        ratio = (fitted[axis + 2] - fitted[axis]) / (box[axis + 2] - box[axis])
+        if z < 0 and vehicle[Z] < 0:
+            ratio = z / vehicle[Z]
+        depth = max(depth * min(max(ratio, 0.5), 2.0) ** 0.7, 0.6 * vehicle[LENGTH])
+    aspect = (fitted[2] - fitted[0]) / (fitted[3] - fitted[1])
+    return math.log(aspect * (box[3] - box[1]) / (box[2] - box[0]) + 1e-9)
+
+
+@exact_part
+def likeliest_heading(
+    vehicle: np.ndarray,
+    roof: float,
+    rotation: np.ndarray,
+    box: np.ndarray,
+    cut: np.ndarray,
+    lane_rad: float,
+    lane_odds: float,
+) -> float:
+    """Return the heading at which a vehicle of this size best fills the box."""
+    best, best_score = lane_rad, -math.inf
+    for step in range(HEADINGS):
+        from_lane = math.pi * (step / HEADINGS - 0.5)
+        vehicle[HEADING] = lane_rad + from_lane
+        excess = place_on_box(vehicle, roof, rotation, box, cut, 0.0)
+        if (excess > 0 and (cut[0] or cut[2])) or (excess < 0 and (cut[1] or cut[3])):
+            excess = 0.0
+        score = math.log1p(lane_odds * math.exp(-0.5 * (from_lane / LANE_RAD) ** 2))
+        score -= 1.5 * math.log1p((excess / ASPECT_SPREAD) ** 2 / 4)
+        if score > best_score:
+            best, best_score = vehicle[HEADING], score
+    return best

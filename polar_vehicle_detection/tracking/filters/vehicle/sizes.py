@@ -1,8 +1,9 @@
-"""How large vehicles are, and what that adds to a filter's knowledge of one.
+"""How large vehicles and people are, and what that adds to a filter's knowledge of one.
 
-A filter holds a vehicle's size as three values: 1 / height, length / height and width / height. It
-starts from one broad prior that covers every type. Each type's own prior is applied only to the
-output, so a change of type reweighs the estimate and never corrupts it.
+A filter holds an object's size as three values: 1 / height, length / height and width / height. It
+starts from one broad prior that covers every kind of vehicle, or both people and riders. Each
+kind's own prior is applied only to the output, so a change of type reweighs the estimate and never
+corrupts it.
 """
 
 import math
@@ -10,25 +11,47 @@ import math
 import numpy as np
 
 from polar_vehicle_detection.compiled.jit import exact_part
+from polar_vehicle_detection.stamped import OBJECT_CLASSES, VEHICLE_TYPES
 
-# Length, width and height, and their spread as a share of each. Rows follow VEHICLE_TYPES.
-SIZES_M = np.array([[4.0, 1.67, 1.5], [4.6, 1.85, 1.75], [5.3, 1.97, 2.25], [9.5, 2.5, 3.3]])
-SPREADS = np.array([[0.1, 0.07, 0.065], [0.09, 0.07, 0.07], [0.13, 0.08, 0.12], [0.3, 0.08, 0.15]])
-SHARES_OF_TRAFFIC = np.array([0.75, 0.14, 0.08, 0.03])
-BROAD_SIZE = np.array([0.6, 2.6, 1.08])
-BROAD_COVARIANCE = np.diag([0.25, 0.4, 0.15]) ** 2
-# No vehicle has just the outline that is fitted to it, nor any detector just its box.
-OUTLINE_COVARIANCE = np.diag([0.0, 0.5, 0.07]) ** 2
+# Each kind's class and type, its share of its class, its length, width and height in metres, and
+# their standard deviations as shares.
+KINDS = [
+    ("vehicle", "car", 0.75, (4.0, 1.67, 1.5), (0.1, 0.07, 0.065)),
+    ("vehicle", "car", 0.04, (4.0, 1.67, 1.5), (0.35, 0.25, 0.07)),  # one whose box is misread
+    ("vehicle", "suv", 0.14, (4.6, 1.85, 1.75), (0.09, 0.07, 0.07)),
+    ("vehicle", "lgv", 0.08, (5.3, 1.97, 2.25), (0.13, 0.08, 0.12)),
+    ("vehicle", "hgv", 0.015, (8.5, 2.45, 3.3), (0.22, 0.08, 0.15)),  # a rigid lorry
+    ("vehicle", "hgv", 0.015, (14.0, 2.55, 3.65), (0.22, 0.04, 0.12)),  # a bus, or with a trailer
+    ("vehicle", None, 0.002, (4.5, 1.8, 1.7), (0.5, 0.3, 0.4)),  # anything else, or part of one
+    ("person", None, 1.0, (0.6, 0.55, 1.7), (0.3, 0.2, 0.08)),
+    ("rider", None, 1.0, (1.85, 0.65, 1.72), (0.12, 0.2, 0.07)),
+]
+ANYTHING = 6
+CLASSES = np.array([OBJECT_CLASSES.index(kind[0]) for kind in KINDS])
+TYPES = np.array([VEHICLE_TYPES.index(kind[1]) if kind[1] else -1 for kind in KINDS])
+SHARES, SIZES_M, SPREADS = (np.array([kind[column] for kind in KINDS]) for column in (2, 3, 4))
+# By class. People and riders share theirs, as a track may turn from one into the other.
+BROAD_SIZES = np.array([[0.6, 2.6, 1.08], [0.6, 0.6, 0.35], [0.6, 0.6, 0.35]])
+BROAD_SIGMAS = np.array([[0.25, 0.6, 0.15], [0.15, 0.45, 0.12], [0.15, 0.45, 0.12]])
+# Nothing has just the outline that is fitted to it, nor any detector just its box.
+OUTLINE_SHARES = np.array([0.0, 0.18, 0.065])
 
-TYPE_SIZES = np.column_stack([np.ones(4), SIZES_M[:, :2]]) / SIZES_M[:, 2:]
-_JACOBIANS = (
-    TYPE_SIZES[:, :, None] * np.array([[0, 0, -1], [1, 0, -1], [0, 1, -1]]) * SPREADS[:, None]
-)
-_PRECISIONS = np.linalg.inv(_JACOBIANS @ _JACOBIANS.swapaxes(1, 2) + OUTLINE_COVARIANCE)
-_INFORMATION = np.einsum("kij,kj->ki", _PRECISIONS, TYPE_SIZES)
-_LOG_SCALES = (np.linalg.slogdet(_PRECISIONS)[1] - (_INFORMATION * TYPE_SIZES).sum(axis=1)) / 2
-_MORE_PRECISION = _PRECISIONS - np.linalg.inv(BROAD_COVARIANCE)
-_MORE_INFORMATION = _INFORMATION - np.linalg.solve(BROAD_COVARIANCE, BROAD_SIZE)
+SIZES = np.column_stack([np.ones(len(KINDS)), SIZES_M[:, :2]]) / SIZES_M[:, 2:]
+_JACOBIANS = SIZES[:, :, None] * np.array([[0, 0, -1], [1, 0, -1], [0, 1, -1]]) * SPREADS[:, None]
+_OUTLINE = np.eye(3) * (SIZES * OUTLINE_SHARES)[:, None] ** 2
+_PRECISIONS = np.linalg.inv(_JACOBIANS @ _JACOBIANS.swapaxes(1, 2) + _OUTLINE)
+_INFORMATION = np.einsum("kij,kj->ki", _PRECISIONS, SIZES)
+_LOG_SCALES = (np.linalg.slogdet(_PRECISIONS)[1] - (_INFORMATION * SIZES).sum(axis=1)) / 2
+_MORE_PRECISION = _PRECISIONS - np.eye(3) / BROAD_SIGMAS[CLASSES, None] ** 2
+_MORE_INFORMATION = _INFORMATION - (BROAD_SIZES / BROAD_SIGMAS**2)[CLASSES]
+
+
+@exact_part
+def prior_of(kind: int, object_class: int, types: np.ndarray) -> float:
+    """Return a kind's prior weight, given the class and the types' probabilities."""
+    if CLASSES[kind] != object_class:
+        return 0.0
+    return SHARES[kind] * (types[TYPES[kind]] + 1e-6 if TYPES[kind] >= 0 else 1 / len(types))
 
 
 @exact_part
@@ -39,9 +62,9 @@ def swap_prior(
     covariance: np.ndarray,
     size: np.ndarray,
 ) -> float:
-    """Fill in a size and its covariance under a type's prior, from its information size.
+    """Fill in a size and its covariance under a kind's prior, from its information size.
 
-    Return the type's log likelihood, less a term that all types share.
+    Return the kind's log likelihood, less a term that all kinds share.
     """
     for i in range(3):
         for j in range(3):
@@ -70,16 +93,9 @@ def invert(m: np.ndarray) -> float:
 
 
 @exact_part
-def typical(types: np.ndarray, value: int) -> float:
-    """Return the likeliest of one of the size's values, given the types' probabilities."""
-    total = weights = 0.0
-    for kind in range(len(types)):
-        weight = (types[kind] * SHARES_OF_TRAFFIC[kind]) ** 2
-        total, weights = total + weight * TYPE_SIZES[kind, value], weights + weight
-    return total / weights
-
-
-@exact_part
-def roof_share(inverse_height: float) -> float:
-    """Return the roof's share of the length: about half on a car, and all of it on a lorry."""
-    return min(max(1 - 2 * (inverse_height - 0.38), 0.6), 1.0)
+def likeliest_kind(object_class: int, types: np.ndarray) -> int:
+    best = 0
+    for kind in range(len(CLASSES)):
+        if prior_of(kind, object_class, types) > prior_of(best, object_class, types):
+            best = kind
+    return best

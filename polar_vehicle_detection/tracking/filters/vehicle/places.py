@@ -1,0 +1,221 @@
+"""The default 3D filter's output: its hypotheses and kinds mixed, in metres."""
+
+import math
+
+import numpy as np
+
+from polar_vehicle_detection.compiled.jit import exact_kernel, exact_part
+from polar_vehicle_detection.compiled.kalman import add_transformed, dot
+from polar_vehicle_detection.tracking.filters.vehicle.sizes import (
+    ANYTHING,
+    CLASSES,
+    invert,
+    prior_of,
+    swap_prior,
+)
+from polar_vehicle_detection.tracking.filters.vehicle.state import (
+    CONTACT,
+    EDGE_BIAS,
+    HEADING,
+    LENGTH,
+    MOVING,
+    SCALE,
+    STATES,
+    VX,
+    VY,
+    WIDTH,
+    Scene,
+    X,
+    Y,
+    footprint_z,
+    modes_in_use,
+)
+from polar_vehicle_detection.tracking.step import Places
+
+KINDS = len(CLASSES)
+SCALE_LIMITS = (0.12, 3.0)  # from 8 m tall to a part of a car
+SHARPNESS = 2  # see `_mixture`
+NEGLIGIBLE = 1e-6
+TYPE_SPREAD = 0.07  # of the heights within a kind
+# Errors of the outline and of the calibration, which the filter does not hold.
+RANGE_FLOOR = 0.02
+BEARING_FLOOR_RAD = 0.002
+POSITION_FLOOR_M = 0.15
+SPEED_FLOOR_MPS = 0.15
+CAR_LENGTH_M, UNSEEN_LENGTH, MAX_UNSEEN_M = 5.3, 1.5, 3.2
+MAX_HEADING_SIGMA_RAD = 0.4
+
+
+@exact_kernel
+def places(table: np.ndarray, scene: Scene) -> Places:
+    count = len(table)
+    found = Places(
+        np.zeros((count, 6)), np.zeros((count, 6, 6)), np.zeros((count, 3)), np.zeros(count)
+    )
+    for row in range(count):
+        track, state, spread = table[row], found.state[row], found.covariance[row]
+        mean, covariance = _mixture(track, scene)
+        mean[SCALE] = min(max(mean[SCALE], SCALE_LIMITS[0]), SCALE_LIMITS[1])
+        height_m, jacobian = 1 / mean[SCALE], np.zeros((6, STATES))
+        state[2] = footprint_z(mean, scene, jacobian[2])
+        for k, value in ((0, X), (1, Y), (3, VX), (4, VY)):
+            state[k], jacobian[k, value] = mean[value], 1
+        for k in range(5):
+            state[k] *= height_m
+            jacobian[k, SCALE] -= state[k]
+            for i in range(STATES):
+                jacobian[k, i] *= height_m
+        add_transformed(spread, jacobian, covariance)
+        _add_lasting_errors(spread, track, state, mean, covariance, jacobian, scene)
+        for k in range(3):
+            state[k] += scene.camera_m[k]
+        if scene.static_platform:
+            state[2] = 0
+        size_m = found.size_m[row]
+        size_m[0], size_m[1] = abs(mean[LENGTH]) * height_m, abs(mean[WIDTH]) * height_m
+        size_m[2] = height_m
+        # A box looks the same from both ends; the front is the end that leads.
+        cos, sin = math.cos(mean[HEADING]), math.sin(mean[HEADING])
+        along_mps = (cos * state[3] + sin * state[4]) * scene.over_ground
+        sign = -1 if (along_mps < 0 if abs(along_mps) > 1 else track["reversed"]) else 1
+        known = track["heading_known"] and covariance[HEADING, HEADING] < MAX_HEADING_SIGMA_RAD**2
+        found.heading_rad[row] = math.atan2(sign * sin, sign * cos) if known else math.nan
+    return found
+
+
+@exact_part
+def _add_lasting_errors(
+    spread: np.ndarray,
+    track: np.void,
+    state: np.ndarray,
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    jacobian: np.ndarray,
+    scene: Scene,
+) -> None:
+    """Add the errors that no number of frames averages away.
+
+    An error in the prior mean of CONTACT and SLOPE moves the estimate by P[:, road] P0^-1 times it,
+    which carries the mount's shared error to the output. A box that is always too large or small
+    acts in the same way, as an error in the kind's height.
+    """
+    by_mount = np.zeros((6, 2))
+    for k in range(5):
+        for j in range(2):
+            for i in range(2):
+                for value in range(EDGE_BIAS):
+                    gain = covariance[value, CONTACT + i] * track["road_precision"][i, j]
+                    by_mount[k, j] += jacobian[k, value] * gain
+        by_mount[k, 0] *= -mean[SCALE]
+    add_transformed(spread, by_mount, scene.considered)
+    by_size, type_variance = np.zeros(6), (TYPE_SPREAD * mean[SCALE]) ** 2
+    for k in range(5):
+        moved = dot(jacobian[k], covariance[SCALE]) / max(type_variance, covariance[SCALE, SCALE])
+        by_size[k] = moved * mean[SCALE] * track["lasting_share"]
+    for i in range(6):
+        for j in range(6):
+            spread[i, j] += by_size[i] * by_size[j] + RANGE_FLOOR**2 * state[i] * state[j]
+    # A long vehicle's far end is out of sight, or nearly in line with its near one.
+    unseen_m = UNSEEN_LENGTH * max(abs(mean[LENGTH]) / mean[SCALE] - CAR_LENGTH_M, 0.0)
+    along = math.cos(mean[HEADING]), math.sin(mean[HEADING])
+    end_on = abs(along[0] * mean[X] + along[1] * mean[Y]) / (math.hypot(mean[X], mean[Y]) + 1e-9)
+    for i in range(2):
+        for j in range(2):
+            spread[i, j] += (min(unseen_m, MAX_UNSEEN_M) * end_on) ** 2 * along[i] * along[j]
+    for i in range(3):
+        spread[i, i] += POSITION_FLOOR_M**2 + BEARING_FLOOR_RAD**2 * (state[0] ** 2 + state[1] ** 2)
+        spread[3 + i, 3 + i] += SPEED_FLOOR_MPS**2
+
+
+@exact_part
+def _mixture(track: np.void, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """Return an estimate of the state over both filters and all kinds, and its mean square error.
+
+    The mean of a skewed mixture is too far for every car, on account of a few lorries. Weights
+    raised to a power give nearly its median. The error is taken with the true weights.
+    """
+    modes, best = modes_in_use(track), -math.inf
+    gains, sizes = np.zeros((2, STATES, 3)), np.zeros((2, KINDS, 3))
+    size_covariances, log_weights = np.zeros((2, KINDS, 3, 3)), np.zeros((2, KINDS))
+    for mode in range(modes):
+        _by_kind(track, mode, gains[mode], sizes[mode], size_covariances[mode], log_weights[mode])
+        # From a platform, parallax would take whatever creeps along with it for a parked giant.
+        if not scene.static_platform:
+            log_weights[mode, ANYTHING] = -math.inf
+        for kind in range(KINDS):
+            best = max(best, log_weights[mode, kind])
+    estimate, means, weights, sharp_total = (
+        np.zeros(STATES),
+        np.zeros((2, STATES)),
+        np.zeros(2),
+        0.0,
+    )
+    changes = np.zeros((2, 3, 3))
+    for mode in range(modes):
+        mean, size, sharp_size, sharp = track["mean"][mode], np.zeros(3), np.zeros(3), 0.0
+        for kind in range(KINDS):
+            weight = math.exp(log_weights[mode, kind] - best)
+            if weight < NEGLIGIBLE:
+                continue
+            weights[mode], sharp = weights[mode] + weight, sharp + weight**SHARPNESS
+            for i in range(3):
+                shift = sizes[mode, kind, i] - mean[SCALE + i]
+                size[i] += weight * shift
+                sharp_size[i] += weight**SHARPNESS * shift
+                for j in range(3):
+                    square = shift * (sizes[mode, kind, j] - mean[SCALE + j])
+                    changes[mode, i, j] += weight * (size_covariances[mode, kind, i, j] + square)
+        weights[mode] += 1e-300
+        for i in range(3):
+            for j in range(3):
+                changes[mode, i, j] /= weights[mode]
+                changes[mode, i, j] -= size[i] / weights[mode] * (size[j] / weights[mode])
+                changes[mode, i, j] -= track["covariance"][mode, SCALE + i, SCALE + j]
+        half_turns = np.rint((mean[HEADING] - track["mean"][MOVING, HEADING]) / math.pi)
+        for k in range(STATES):
+            means[mode, k] = mean[k] - (math.pi * half_turns if k == HEADING else 0.0)
+            estimate[k] += sharp * means[mode, k]
+            for i in range(3):
+                estimate[k] += gains[mode, k, i] * sharp_size[i]
+                means[mode, k] += gains[mode, k, i] * size[i] / weights[mode]
+        sharp_total += sharp
+    covariance = np.zeros((STATES, STATES))
+    for k in range(STATES):
+        estimate[k] /= sharp_total
+    for mode in range(modes):
+        own, share = track["covariance"][mode].copy(), weights[mode] / (weights[0] + weights[1])
+        add_transformed(own, gains[mode], changes[mode])
+        for i in range(STATES):
+            for j in range(STATES):
+                apart = (means[mode, i] - estimate[i]) * (means[mode, j] - estimate[j])
+                covariance[i, j] += share * (own[i, j] + apart)
+    return estimate, covariance
+
+
+@exact_part
+def _by_kind(
+    track: np.void,
+    mode: int,
+    gain: np.ndarray,
+    sizes: np.ndarray,
+    size_covariances: np.ndarray,
+    log_weights: np.ndarray,
+) -> None:
+    """Fill in one filter's size under each kind's prior, and how its state follows its size."""
+    mean, covariance = track["mean"][mode], track["covariance"][mode]
+    precision, information = np.zeros((3, 3)), np.zeros(3)
+    for i in range(3):
+        for j in range(3):
+            precision[i, j] = covariance[SCALE + i, SCALE + j]
+    shared = -math.log(invert(precision)) / 2 + track["parked_log_odds"] * mode
+    for i in range(3):
+        for j in range(3):
+            information[i] += precision[i, j] * mean[SCALE + j]
+            for k in range(EDGE_BIAS):
+                gain[k, j] += covariance[k, SCALE + i] * precision[i, j]
+        shared -= information[i] * mean[SCALE + i] / 2
+    for kind in range(KINDS):
+        prior, log_weights[kind] = prior_of(kind, track["object_class"], track["types"]), -math.inf
+        if prior:
+            fit = swap_prior(kind, precision, information, size_covariances[kind], sizes[kind])
+            log_weights[kind] = fit + shared + math.log(prior)
