@@ -54,7 +54,8 @@ def check_rig(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
             said.append(finding.text)
             yield finding
     except InputError as error:
-        if str(error) not in said:
+        # The trial run may stop at a fault that its camera's check has named already.
+        if not any(text.endswith(str(error).split(": ")[-1]) for text in said):
             yield Finding("error", "rig", str(error))
     finally:
         logger.removeHandler(collector)
@@ -155,7 +156,9 @@ def _camera(rig: Rig, name: str, sample: list[Message]) -> Iterator[Finding]:
             level: Any = "error" if 2 * count > len(sent) else "warning"
             yield Finding(level, name, f"in {count} of {len(sent)} frames, {fault}")
     if not good:
-        raise InputError("none of its frames can be judged" if sent else "it has no frames")
+        if not any(2 * count > len(sent) for count in faults.values()):
+            raise InputError("none of its frames can be judged" if sent else "it has no frames")
+        return
     last = good[-1][0]
     yield Finding("ok", name, "{}x{} {} frames".format(*last.size, last.pixels.dtype))
     yield from _timing(name, sent)

@@ -1,6 +1,7 @@
 """What other people's class names mean here."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE
@@ -21,7 +22,7 @@ KIND_OF_NAME = {name: kind for kind, names in (NAMES | OTHER_NAMES).items() for 
 
 @lru_cache(maxsize=1024)
 def _kind(name: str) -> str | None:
-    name = re.sub(r"[\W_]", "", name.lower())
+    name = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
     return KIND_OF_NAME.get(name) or KIND_OF_NAME.get(name.removesuffix("s") or name)
 
 

@@ -31,6 +31,7 @@ def read(tmp_path):
         "sep=;\nx;y\n1.5;-2\n1 200;4\n",
         'x,y\n"1,5",-2\n1200,4\n',
         'x,y\n1.5,\N{MINUS SIGN}2\n"1,200",4\n',
+        "x,y\n1\N{FULLWIDTH FULL STOP}\N{FULLWIDTH DIGIT FIVE},-2\n1200,4\n",
         "x\ty\n1.5\t-2\n1.2E3\t4\n",
         "  x    y\n  1.5  -2\n  1200  4\n",
         "My points,,\n,,\n y , x ,\n-2,1.5,\n\n,,\n4,1200,\n",

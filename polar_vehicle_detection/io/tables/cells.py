@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -33,7 +34,7 @@ def plain_number(cell: str, mark: str | None) -> str | None:
     """Return a finite number as Python spells it, or None if the cell does not surely hold one."""
     if mark != "," and NUMBER.fullmatch(cell):
         return cell if math.isfinite(float(cell)) else None
-    cell = cell.replace("\N{MINUS SIGN}", "-").lstrip("'")
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").lstrip("'")
     if cell.endswith("%"):
         cell = cell[:-1].rstrip() + "e-2"
     if mark is None and "," in cell and EITHER_WAY.fullmatch(cell):
