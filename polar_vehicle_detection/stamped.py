@@ -48,6 +48,7 @@ class Frame:
     file_name: str = ""
     fault: str = ""  # why it cannot be judged; empty for a good frame
     time_is_guessed: bool = False  # nothing states it, so its stamp only keeps the frames in order
+    may_hold_still: bool = False  # it is from a codec that repeats a quiet scene exactly
     is_repeat: bool = False  # a copy of the last picture, as a 9 Hz core sends between its own
     symptom: str = ""  # why it seems not to be what the rig says, such as a mosaic's wrong layout
     frame_id: str = ""  # its camera's TF frame, if its message names one

@@ -60,7 +60,7 @@ def command(
     claim(out, overwrite)
     rig = one_camera_rig(rig_path, topic)
     source = Recording([recording], rig, as_stills=True)
-    detect = Detector(model, min_score=min_score, rig=rig)
+    detect = Detector(model, min_score=min_score, rig=source.described_rig())
     faults, judged, blind, found = [], 0, 0, 0
     with ExitStack() as files:
         writer = None

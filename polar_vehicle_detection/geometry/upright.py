@@ -96,7 +96,7 @@ class Upright:
             )
         return replace(camera, intrinsics=lens, mount=mount)
 
-    def _boxes(self, boxes: np.ndarray) -> np.ndarray:
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
         return _turned_boxes(boxes * self._stretch, self.stretched_size, self.turns)
 
     def _boxes_back(self, boxes: np.ndarray) -> np.ndarray:
@@ -109,7 +109,7 @@ class Upright:
     def hypothesis(self, found: Hypothesis) -> Hypothesis:
         if self.is_identity:
             return found
-        return _moved(found, self.upright_size, self.turns, self._boxes(found.regions))
+        return _moved(found, self.upright_size, self.turns, self.boxes(found.regions))
 
     def hypothesis_back(self, found: Hypothesis) -> Hypothesis:
         if self.is_identity:
@@ -120,7 +120,7 @@ class Upright:
         if self.is_identity:
             return found
         found = _edges_turned(_sigmas_scaled(found, self._stretch), self.turns)
-        return replace(found, image_size=self.upright_size, boxes=self._boxes(found.boxes))
+        return replace(found, image_size=self.upright_size, boxes=self.boxes(found.boxes))
 
     def detections_back(self, found: Detections) -> Detections:
         if self.is_identity:

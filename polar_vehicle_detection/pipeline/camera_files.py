@@ -37,7 +37,8 @@ def has_turned_lens(camera: CameraSettings, frames: Frames) -> bool:
     return bool(frames.is_transposed and camera.focal_length_mm)
 
 
-def camera_messages(name: str, camera: CameraSettings, frames: Frames) -> Iterator[Message]:
+def camera_messages(rig: Rig, name: str, frames: Frames) -> Iterator[Message]:
+    camera = rig.cameras[name]
     for frame in frames:
         if has_turned_lens(camera, frames) and frame.pixels.size:
             assert camera.focal_length_mm and camera.sensor_width_mm
@@ -45,7 +46,9 @@ def camera_messages(name: str, camera: CameraSettings, frames: Frames) -> Iterat
             width_mm = camera.sensor_width_mm * size[0] / max(frame.size)  # of its longer side
             lens = intrinsics_from_lens(camera.focal_length_mm, width_mm, size)
             yield topics.camera_info(name), Calibration(frame.stamp_ns, lens)
-        yield topics.raw(name), replace(frame, time_is_guessed=frames.times_are_guessed)
+        holds = frame.may_hold_still and rig.platform == "static"  # Only a mast's scene is quiet.
+        frame = replace(frame, time_is_guessed=frames.times_are_guessed, may_hold_still=holds)
+        yield topics.raw(name), frame
 
 
 def one_camera_rig(path: Path | None, topic: str | None) -> Rig:

@@ -64,7 +64,8 @@ class FrameCheck:
         if repeats:
             is_stalled = self._stalls.is_stalled(stamp_ns)
             # An encoder repeats a quiet scene exactly, until its next key frame.
-            if is_stalled and self._is_stream and stamp_ns - self._new_ns < MAX_STILL_STREAM_NS:
+            is_encoded = self._is_stream or frame.may_hold_still
+            if is_stalled and is_encoded and stamp_ns - self._new_ns < MAX_STILL_STREAM_NS:
                 is_stalled = repeats = False
             fault = self._fault or (STALLED if is_stalled else "")
         elif not fault:

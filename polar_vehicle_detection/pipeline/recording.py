@@ -4,7 +4,7 @@ import heapq
 import logging
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from polar_vehicle_detection.pipeline.camera_files import (
 from polar_vehicle_detection.pipeline.pairing import CLOCK_FAULT_NS
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import names_rectified
+from polar_vehicle_detection.pipeline.robot import Robot
 from polar_vehicle_detection.pipeline.topics import Message
 from polar_vehicle_detection.stamped import NS_PER_S, RESTART_NS, Frame
 
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 # A bag holds messages as they arrived, which is within this many of their stamps' order.
 REORDER_ITEMS = 32
+MESSAGES_TO_NAME_FRAMES = 100  # by then each camera has sent a header, and TF its links
 
 
 class Recording:
@@ -72,8 +74,7 @@ class Recording:
         """Items keep their own stamps. Of those with one time, the primary frame comes last."""
         if self._bag is None:
             streams = [
-                camera_messages(name, self._rig.cameras[name], frames)
-                for name, frames in self._frames.items()
+                camera_messages(self._rig, name, frames) for name, frames in self._frames.items()
             ]
             return iter(heapq.merge(*streams, key=self._order))
         # Static links hold from the start, wherever they were recorded.
@@ -87,6 +88,14 @@ class Recording:
             if isinstance(item, Calibration) and topic in self._rectified:
                 item = item.as_rectified()
             yield topic, item
+
+    def described_rig(self) -> Rig:
+        """Return the rig with the mounts and frames that the start of a bag's TF gives."""
+        robot = Robot(self._rig, quiet=True)
+        if {topics.TF, topics.TF_STATIC} & set(self.topics):
+            for message in islice(self, MESSAGES_TO_NAME_FRAMES):
+                robot.admit(*message)
+        return robot.rig
 
     def pictures(self) -> Iterator[Frame]:
         """Yield the primary camera's frames alone."""

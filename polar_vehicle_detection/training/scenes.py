@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ from natsort import natsorted
 from tqdm import tqdm
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.upright import Upright, quarter_turns
+from polar_vehicle_detection.io.bags.reader import is_bag
 from polar_vehicle_detection.io.frames.images import IMAGE_SUFFIXES, read_image
-from polar_vehicle_detection.io.frames.sources import open_frames
+from polar_vehicle_detection.io.frames.sources import Frames, open_frames
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.io.labels.coco import read_json
 from polar_vehicle_detection.io.labels.exports import EXPORT_SUFFIXES, is_export
@@ -24,6 +26,7 @@ from polar_vehicle_detection.io.labels.images import (
 )
 from polar_vehicle_detection.io.tables.boxes import BoxTable
 from polar_vehicle_detection.io.type_names import vehicle_type
+from polar_vehicle_detection.pipeline.camera_files import open_camera
 from polar_vehicle_detection.pipeline.intake import FrameCheck
 from polar_vehicle_detection.pipeline.rig.cameras import CameraSettings, load_polarimeter
 from polar_vehicle_detection.pipeline.rig.validation import validated
@@ -97,9 +100,9 @@ def read_scenes(
     if are_crops:
         pictures = _crops(path)
     elif (labelled := read_labels(path, frames)).format != "images":
-        pictures = _sequence(path, labelled.table, frames)
+        pictures = _sequence(path, labelled.table, frames, camera)
     elif frames and not all(image.path.is_file() for image in labelled.images):
-        pictures = _video_stills(path, labelled.images, frames)
+        pictures = _video_stills(path, labelled.images, _open(frames, camera))
     else:
         pictures, info = _stills(path, labelled.images), _coco_info(path)
     if camera is None:
@@ -113,6 +116,9 @@ def read_scenes(
             raise InputError(f"{path}, {name}: {error}") from None
         if boxes is None:
             boxes = np.array([[0.0, 0, *planes.size]])
+        elif turns := quarter_turns(camera.mount):  # as the stages will see this camera's pictures
+            upright = Upright(planes.size, planes.size, turns)
+            planes, boxes = _turned(planes, upright), upright.boxes(boxes)
         yield Scene(planes, boxes, labels, f"{path}:{recording}", name, are_crops, simulated)
 
 
@@ -124,6 +130,13 @@ def states_simulated(labels: Path) -> bool | None:
     if not isinstance(stated, bool | None):
         raise InputError(f"{labels}: `info.simulated` should be true or false, not {stated!r}")
     return stated
+
+
+def _turned(planes: Planes, upright: Upright) -> Planes:
+    images = {name: upright.picture(one) for name, one in vars(planes).items() if one is not None}
+    if upright.turns % 2 and "q" in images:
+        images["q"], images["u"] = -images["q"], -images["u"]
+    return replace(planes, **images)
 
 
 def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings) -> Planes:
@@ -173,14 +186,20 @@ def _stills(path: Path, images: list[LabelledImage]) -> Iterator[_Picture]:
         yield _still(path, image, read_image(image.path))
 
 
-def _video_stills(path: Path, images: list[LabelledImage], video: Path) -> Iterator[_Picture]:
+def _open(recording: Path, camera: CameraSettings | None) -> Frames:
+    if camera is None or is_bag(recording):
+        return open_frames(recording, topic=camera.topic if camera else None)
+    return open_camera(recording, camera)
+
+
+def _video_stills(path: Path, images: list[LabelledImage], video: Frames) -> Iterator[_Picture]:
     """CVAT exports a video's labels without its frames, which it names by their numbers."""
     by_number = {frame_number(image.path): image for image in images}
-    for number, frame in enumerate(open_frames(video)):
+    for number, frame in enumerate(video):
         if (image := by_number.pop(number, None)) and frame.pixels.size:
             yield _still(path, image, frame.pixels)
     if by_number:
-        raise InputError(f"{path} labels frame {max(by_number)}, but {video} ends before it")
+        raise InputError(f"{path} labels frame {max(by_number)}, but the recording ends before it")
 
 
 def _still(path: Path, image: LabelledImage, pixels: np.ndarray) -> _Picture:
@@ -191,10 +210,12 @@ def _still(path: Path, image: LabelledImage, pixels: np.ndarray) -> _Picture:
     return pixels, np.vstack([image.boxes, image.crowds]), labels, recording, image.path.name
 
 
-def _sequence(path: Path, table: BoxTable, frames_path: Path | None) -> Iterator[_Picture]:
+def _sequence(
+    path: Path, table: BoxTable, frames_path: Path | None, camera: CameraSettings | None
+) -> Iterator[_Picture]:
     if frames_path is None:
         raise InputError(f"{path} holds the tracks of a video; write {path}=VIDEO")
-    frames = open_frames(frames_path)
+    frames = _open(frames_path, camera)
     if len(table) and table.frames.max() > len(frames):
         raise InputError(
             f"{path} labels frame {table.frames.max()}, but {frames_path} has {len(frames)} frames"

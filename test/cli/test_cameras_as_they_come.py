@@ -2,13 +2,19 @@
 
 import csv
 
+import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from polar_vehicle_detection import run
 from polar_vehicle_detection.io.frames.images import write_image
 from polar_vehicle_detection.io.frames.sources import open_frames
+from polar_vehicle_detection.io.frames.video_writer import H264_OPTIONS, VideoWriter
+from polar_vehicle_detection.pipeline.intake import FrameCheck
+from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
+from polar_vehicle_detection.training.scenes import read_scenes
 
 FRAMES, PIXEL_PITCH_MM = 6, 0.017
 
@@ -114,3 +120,37 @@ def test_guessed_times_give_no_speeds_until_the_rig_has_the_rate(pictures, tmp_p
     rig.write_text(f"cameras: {{lwir: {{{camera}, rate_hz: 25}}}}")
     run_pvd(*track, tmp_path / "again.csv")
     assert float(rows(tmp_path / "again.csv")[-1]["time_s"]) == (FRAMES - 1) / 25
+
+
+@pytest.mark.parametrize(("platform", "is_blind"), [("static", False), ("moving", True)])
+def test_a_compressed_video_of_a_quiet_road_is_no_stall(
+    pictures, tmp_path, platform, is_blind, monkeypatch
+):
+    monkeypatch.setitem(H264_OPTIONS, "qp", "20")  # so that the first frame is not refined
+    monkeypatch.delitem(H264_OPTIONS, "crf")
+    with VideoWriter(tmp_path / "quiet.mp4", 10) as video:
+        for _ in range(25):
+            video.write(cv2.normalize(pictures[0], None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U))
+    rig = Rig(platform=platform, cameras={"lwir": {"kind": "thermal"}})
+    check = FrameCheck(rig.cameras["lwir"])
+    frames = Recording([str(tmp_path / "quiet.mp4")], rig).pictures()
+    assert any(check.admit(frame).fault for frame in frames) == is_blind
+
+
+def test_a_picture_tagged_sideways_keeps_the_focal_length_of_its_sensor(pictures, tmp_path):
+    picture = Image.fromarray(np.uint8(pictures[0] >> 6))
+    exif = picture.getexif()
+    exif[0x0112] = 6
+    picture.save(tmp_path / "a.png", exif=exif)
+    (_, lens), (_, frame) = Recording([str(tmp_path / "a.png")], rig_for(pictures[0]))
+    assert frame.size == lens.intrinsics.size == (512, 640)
+    assert lens.intrinsics.fx == pytest.approx(13 / PIXEL_PITCH_MM)
+
+
+def test_training_sees_a_rolled_cameras_pictures_upright(pictures, tmp_path):
+    folder = save(tmp_path / "frames", [pictures[0][::-1, ::-1]])
+    (tmp_path / "labels.csv").write_text("frame,x1,y1,x2,y2,type\n0,10,20,50,60,car\n")
+    camera = rig_for(pictures[0], 180).cameras["lwir"]
+    (scene,) = read_scenes(f"{tmp_path / 'labels.csv'}={folder}", camera)
+    assert np.array_equal(scene.planes.i, pictures[0])
+    assert scene.boxes.tolist() == [[590, 452, 630, 492]]

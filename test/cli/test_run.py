@@ -147,10 +147,10 @@ def test_overwriting_never_destroys_a_recording(run_pvd, folder, thermal_frames)
     with BagWriter(folder / "out" / "bag") as bag:
         bag.write("image", thermal_frames[0][0], "")
     before = (folder / "out" / "bag" / "bag.mcap").read_bytes()
-    for source in ("out/bag", "frames"):
+    for source, words in (("out/bag", "replace the input"), ("frames", "would be lost")):
         code, printed = run_in(run_pvd, folder, source, "--overwrite")
         assert code == 1
-        assert "would be lost" in printed
+        assert words in printed
     assert (folder / "out" / "bag" / "bag.mcap").read_bytes() == before
 
 

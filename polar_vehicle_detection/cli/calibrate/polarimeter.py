@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from polar_vehicle_detection.cli.options import EXISTING, NEW_FILE, overwrite_option
+from polar_vehicle_detection.cli.options import EXISTING, NEW_FILE, overwrite_option, topic_option
 from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
 
@@ -37,6 +37,7 @@ recordings = partial(click.option, type=RECORDING, multiple=True, metavar="CELSI
     help="The camera's band of wavelengths.",
 )
 @click.option("--out", type=NEW_FILE, required=True, help="The calibration file (.npz).")
+@topic_option
 @overwrite_option
 def command(
     flats: Recordings,
@@ -47,12 +48,13 @@ def command(
     layout: str | None,
     band_um: tuple[float, float],
     out: Path,
+    topic: str | None,
     overwrite: bool,
 ) -> None:
     """Measure a polarimeter's gains, offsets, bad pixels and analysers.
 
-    FRAMES is a folder of images, a multi-page image or a lossless video. The polariser's angles
-    count anticlockwise from the horizontal, as the image is seen.
+    FRAMES is a folder of images, a multi-page image, a lossless video or a bag. The polariser's
+    angles count anticlockwise from the horizontal, as the image is seen.
     """
     import numpy as np
 
@@ -78,11 +80,13 @@ def command(
     fields: list[flat_fields.FlatField] = []
     for celsius, path in flats:
         shape = fields[0].mean.shape if fields else None
-        fields.append(flat_fields.average_flat_field(celsius + ZERO_CELSIUS_K, _read(path), shape))
+        fields.append(
+            flat_fields.average_flat_field(celsius + ZERO_CELSIUS_K, _read(path, topic), shape)
+        )
     flat = flat_fields.fit_flat_fields(fields, band_um)
     _report_flat_fields(flat, flats)
     if series:
-        fit = _fit_series(series, flat, start_deg, step_deg, angles_deg)
+        fit = _fit_series(series, topic, flat, start_deg, step_deg, angles_deg)
         if cell and cell != fit.layout:
             raise InputError(
                 f"--layout is {list(cell)}, but the series show {list(fit.layout)}; check it, and "
@@ -98,17 +102,22 @@ def command(
     click.echo(f"Wrote {out}")
 
 
-def _read(path: Path) -> Iterator["np.ndarray"]:
+def _read(path: Path, topic: str | None) -> Iterator["np.ndarray"]:
     from tqdm import tqdm
 
     from polar_vehicle_detection.io.frames.polarimeter import open_polarimeter_frames
 
-    frames = open_polarimeter_frames(path, "mosaic", rate_hz=1.0)
+    frames = open_polarimeter_frames(path, "mosaic", topic=topic)
     return (frame.pixels for frame in tqdm(frames, path.name, unit="frame", disable=None))
 
 
 def _fit_series(
-    series: Recordings, flat: "FlatFit", start_deg: float, step_deg: float | None, text: str | None
+    series: Recordings,
+    topic: str | None,
+    flat: "FlatFit",
+    start_deg: float,
+    step_deg: float | None,
+    text: str | None,
 ) -> "AnalyserFit":
     import numpy as np
 
@@ -118,7 +127,9 @@ def _fit_series(
         angles = np.asarray_chkfinite((text or "").replace(",", " ").split(), float)
     except ValueError:
         raise InputError(f"--angles-deg takes numbers such as 0,30,60, not {text}") from None
-    cold, warm = (analysers.analyser_means(_read(p), flat, str(p)) for _, p in sorted(series))
+    cold, warm = (
+        analysers.analyser_means(_read(p, topic), flat, str(p)) for _, p in sorted(series)
+    )
     if step_deg is not None:
         if len(cold) != len(warm):
             raise InputError(

@@ -29,13 +29,22 @@ logger = logging.getLogger(__name__)
     "--out", type=NEW_FILE, required=True, help="The YAML file; the overlay goes beside it."
 )
 @click.option("--edges/--no-edges", default=True, help="Refine by aligning the pictures' edges.")
+@click.option(
+    "--topics", nargs=2, metavar="SOURCE PRIMARY", help="The two cameras, if they are in bags."
+)
 @overwrite_option
 def command(
-    source: Path, primary: Path, points: Path, out: Path, edges: bool, overwrite: bool
+    source: Path,
+    primary: Path,
+    points: Path,
+    out: Path,
+    edges: bool,
+    topics: tuple[str, str] | None,
+    overwrite: bool,
 ) -> None:
     """Register another camera (SOURCE) to the rig's first camera (PRIMARY).
 
-    Each is a picture of the same moment; of a folder or video, the first frame is used.
+    Each is a picture of the same moment; of a folder, video or bag, the first frame is used.
     """
     import numpy as np
 
@@ -49,7 +58,7 @@ def command(
     overlay_path = out.with_name(f"{out.stem}_overlay.png")
     claim(out, overwrite)
     claim(overlay_path, overwrite)
-    pictures = [_first_picture(source), _first_picture(primary)]
+    pictures = list(map(_first_picture, (source, primary), topics or (None, None)))
     source_size, primary_size = ((picture.shape[1], picture.shape[0]) for picture in pictures)
     columns = ("source_x", "source_y", "primary_x", "primary_y")
     table = read_table(points, columns)
@@ -81,13 +90,13 @@ def command(
     click.echo(f"Look at {overlay_path}, then give the source camera `registration: {out.name}`.")
 
 
-def _first_picture(path: Path) -> "np.ndarray":
+def _first_picture(path: Path, topic: str | None) -> "np.ndarray":
     import cv2
     import numpy as np
 
     from polar_vehicle_detection.io.frames.sources import open_frames
 
-    frame = next(iter(open_frames(path, rate_hz=1)), None)
+    frame = next(iter(open_frames(path, topic=topic)), None)
     if frame is None or min(frame.pixels.shape[:2]) < 32:
         raise InputError(f"the first frame of {path} is unreadable, or under 32 pixels across")
     pixels: np.ndarray = np.nan_to_num(frame.pixels.astype(np.float32), posinf=0, neginf=0)

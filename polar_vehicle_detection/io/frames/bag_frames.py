@@ -24,7 +24,7 @@ class BagFrames:
         )
         if len(chosen) != 1:
             raise InputError(
-                f"say which topic of {path} to read, with --topic or in a rig. "
+                f"say which topic of {path} to read, by the command's option or in a rig. "
                 f"Its image topics are: {', '.join(held) or 'none'}"
             )
         self._topic = chosen[0]

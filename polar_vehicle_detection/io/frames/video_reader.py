@@ -45,6 +45,8 @@ class VideoFrames:
                 ) or (kind.name.endswith(("_pipe", "image2", "mpjpeg")))
                 own_hz = None if self._is_bare else stream.average_rate or stream.guessed_rate
                 by_duration = round((video.duration or 0) / av.time_base * (own_hz or 0))
+                codec = stream.codec_context.codec
+                self._skips_still = codec.lossy and not codec.intra_only
                 self._count = stream.frames or by_duration
                 self._pixel_aspect = float(stream.sample_aspect_ratio or 1)
                 if calibrated_size == (stream.width, stream.height):
@@ -84,7 +86,9 @@ class VideoFrames:
                     reason = f"{self._path}: frame {count} is damaged"
                     yield bad.frame(last_ns + round(step * self._interval_ns), reason)
                     count += 1
-                yield bad.good(Frame(stamp_ns, self._shown(frame)))
+                yield bad.good(
+                    Frame(stamp_ns, self._shown(frame), may_hold_still=self._skips_still)
+                )
                 count, last_ns = count + 1, stamp_ns
         if max(count, round(last_ns / self._interval_ns) + 1) < self._count - 1:
             logger.warning(

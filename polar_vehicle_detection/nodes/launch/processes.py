@@ -2,7 +2,6 @@
 
 import importlib.util
 import shlex
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,6 @@ from polar_vehicle_detection.nodes.launch.plan import (
     Options,
     Process,
 )
-from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.driver import Driver
 from polar_vehicle_detection.pipeline.graph import stages
 from polar_vehicle_detection.pipeline.recording import Recording, title_of
@@ -32,21 +30,14 @@ from polar_vehicle_detection.resources import CONFIG, PACKAGE
 from polar_vehicle_detection.runs.batch import named_files
 from polar_vehicle_detection.runs.folder import PRODUCTS, check_replaceable
 
-MESSAGES_TO_NAME_FRAMES = 100
-
 
 def plan_processes(options: Options) -> list[Process]:
     """Check all that can be checked first, so that a fault is told once and not by every node."""
     rig = load_rig(options.rig, options.platform)
     for stage in stages(rig):
         stage.start(rig)
-    recording, robot = (
-        Recording(options.sources, rig) if options.sources else None,
-        Robot(rig, quiet=True),
-    )
-    if recording and {topics.TF, topics.TF_STATIC} & set(recording.topics):
-        for message in islice(recording, MESSAGES_TO_NAME_FRAMES):
-            robot.admit(*message)
+    recording = Recording(options.sources, rig) if options.sources else None
+    described = recording.described_rig() if recording else Robot(rig, quiet=True).rig
     clock = {"use_sim_time": options.use_sim_time}
     shared = {"rig": str(options.rig.absolute()), "platform": rig.platform, **clock}
     shared["lockstep"] = options.lockstep
@@ -55,7 +46,7 @@ def plan_processes(options: Options) -> list[Process]:
     if not (options.sources or options.use_sim_time):  # Simulated time means that a bag is played.
         processes += _drivers(rig, shared, options.only)
     if rig.publish_tf:
-        processes += _camera_frames(rig, robot.rig)
+        processes += _camera_frames(rig, described)
     processes = _chosen(processes, options.only)
     if options.single_process and options.process_per_node:
         raise InputError("choose either `single_process` or `process_per_node`")
@@ -67,11 +58,7 @@ def plan_processes(options: Options) -> list[Process]:
         check_vision_msgs()
         processes.append(Process(PACKAGE, VISION, VISION, shared, restarts=True))
     primary = rig.cameras[rig.primary]
-    if (
-        recording
-        and recording.times_are_guessed
-        and (primary.camera_info or primary.focal_length_mm)
-    ):
+    if recording and recording.times_are_guessed and primary.has_lens:
         raise InputError(
             "the recording has no times, on which speeds depend; set rate_hz in the rig"
         )
@@ -91,7 +78,7 @@ def plan_processes(options: Options) -> list[Process]:
     if options.sources:
         processes.append(Process(PACKAGE, REPLAY, REPLAY, shared | _playing(options)))
     if options.rviz:
-        view = ("-d", str(CONFIG / "tracks.rviz"), "-f", robot.rig.base_frame)
+        view = ("-d", str(CONFIG / "tracks.rviz"), "-f", described.base_frame)
         processes.append(Process("rviz2", "rviz2", RVIZ, clock, view))
     return processes
 
