@@ -313,3 +313,22 @@ def test_an_inverted_mask_is_refused(tmp_path, hidden_rows, max_share):
     write_image(tmp_path / "a.png", np.indices((20, 30))[0] < hidden_rows)
     with pytest.raises(InputError, match="inverted"):
         read_mask(tmp_path / "a.png", (30, 20), max_share)
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.ts", "a.mp4"])
+def test_frames_that_are_stored_out_of_order_get_even_times(tmp_path, name):
+    fading = np.linspace(NOISE[0], NOISE[0] // 2, 12).astype(np.uint16)
+    options = ("-c:v", "libx264", "-pix_fmt", "yuv420p", "-x264-params", "bframes=3:b-adapt=0")
+    assert stamps(open_frames(encode(tmp_path / name, fading, *options))) == [
+        50 * MS * n for n in range(12)
+    ]
+
+
+@pytest.mark.parametrize("pages", [1, 2])
+@pytest.mark.parametrize("depth", [np.uint8, np.uint16])
+def test_a_tiff_in_which_zero_is_white_is_read_as_it_is_shown(tmp_path, depth, pages):
+    path, shown = tmp_path / "a.tif", NOISE[:pages].astype(depth)
+    cv2.imwritemulti(str(path), list(~shown))
+    tag = b"\x06\x01\x03\x00\x01\x00\x00\x00"
+    path.write_bytes(path.read_bytes().replace(tag + b"\x01", tag + b"\x00"))
+    assert np.array_equal([frame.pixels for frame in open_frames(path)], shown)

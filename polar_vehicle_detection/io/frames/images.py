@@ -18,7 +18,7 @@ from polar_vehicle_detection.io.limits import MAX_FRAME_PIXELS, check_frame_size
 # Pillow only reads headers here, and a damaged file is reported when it fails to decode.
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin)$")
 
-EXIF_ORIENTATION = 0x0112
+EXIF_ORIENTATION, TIFF_PHOTOMETRIC = 0x0112, 0x0106
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".avi", ".webm", ".ts", ".h264", ".h265")
 
 
@@ -42,11 +42,20 @@ def read_image(path: Path, as_stored: bool = False) -> np.ndarray:
         if path.suffix.lower() == ".npy":
             return checked_pixels(np.lib.format.open_memmap(path, mode="r"))
         pixels = decode_image(path.read_bytes())
+        pixels = ~pixels if pixels.dtype == np.uint16 and is_zero_white(path) else pixels
         return pixels if as_stored else orientation_of(path).shown(pixels)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def is_zero_white(path: Path) -> bool:
+    """Say whether a TIFF file counts down from white, which OpenCV honours only in 8 bits."""
+    if path.suffix.lower() in (".tif", ".tiff"):
+        with suppress(OSError, ValueError), Image.open(path) as header:
+            return header.getexif().get(TIFF_PHOTOMETRIC) == 0
+    return False
 
 
 def orientation_of(path: Path) -> Orientation:

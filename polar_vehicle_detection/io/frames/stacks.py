@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, TiffImagePlugin
 
 from polar_vehicle_detection.errors import InputError
-from polar_vehicle_detection.io.frames.images import checked_pixels
+from polar_vehicle_detection.io.frames.images import checked_pixels, is_zero_white
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +41,7 @@ def page_readers(path: Path) -> list[Callable[[], np.ndarray]]:
         image.seek(count - 1)
         if isinstance(image, TiffImagePlugin.TiffImageFile) and image.tag_v2.next:
             logger.warning("%s is cut short: its first %d pages can be read", path, count)
+    is_inverted = is_zero_white(path)
     page_bytes = sum(page.nbytes for page in _read(path, 0, 1)) or BYTES_PER_READ
     at_once, ahead = max(BYTES_PER_READ // page_bytes, 1), dict[int, np.ndarray]()
 
@@ -49,7 +50,8 @@ def page_readers(path: Path) -> list[Callable[[], np.ndarray]]:
             ahead.update(enumerate(_read(path, index, at_once) or _read(path, index, 1), index))
         if index not in ahead:
             raise InputError(f"{path}: page {index + 1} is damaged")
-        return checked_pixels(ahead.pop(index))
+        pixels = checked_pixels(ahead.pop(index))
+        return ~pixels if is_inverted and pixels.dtype == np.uint16 else pixels
 
     return [partial(read, index) for index in range(max(count, 1))]
 

@@ -102,17 +102,21 @@ class VideoFrames:
         """Yield each frame's stamp, the frame, and whether any damage came before it."""
         with self._open() as video, suppress(av.FFmpegError):
             stream, damaged, number = video.streams.video[0], 0, 0
+            # AVI states only the order of decoding, from which FFmpeg makes up the wrong times.
+            is_avi = video.format.name == "avi" and stream.codec_context.has_b_frames
+            start = None if is_avi else stream.start_time
             for packet in video.demux(stream):
                 try:
                     frames = stream.decode(packet)
                 except av.FFmpegError:
                     frames, damaged = [], damaged + 1
                 for frame in frames:
-                    if self._is_bare or frame.pts is None:
+                    ticks = frame.dts if is_avi else frame.pts
+                    if self._is_bare or ticks is None:
                         stamp_ns = (number + damaged) * self._interval_ns
                     else:
-                        ticks = frame.pts - (stream.start_time or 0)
-                        stamp_ns = round(ticks * (stream.time_base or 0) * NS_PER_S)
+                        start = ticks if start is None else start
+                        stamp_ns = round((ticks - start) * (stream.time_base or 0) * NS_PER_S)
                     yield round(stamp_ns), frame, damaged > 0
                     number += 1
 
