@@ -1,6 +1,7 @@
 """Detections to tracks, at the camera's rate."""
 
 import logging
+from collections import deque
 from dataclasses import replace
 
 from polar_vehicle_detection.geometry.camera import Calibration
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 # A vehicle can come into view and close in this time, so older detections leave the tracks blind.
 MAX_DETECTIONS_AGE_NS = NS_PER_S
+REMEMBERED_FRAMES = 200  # twice that age, at 100 Hz
 
 
 class TrackIds:
@@ -51,6 +53,7 @@ class TrackerStage(Stage[Frame]):
         self._camera = RigCamera(rig, rig.primary)
         self._tracker = AnyWayUpTracker(rig.tracker, rig.platform == "static", self.ids.next)
         self._rig = rig
+        self._path: deque[Odometry] = deque(maxlen=REMEMBERED_FRAMES)
         self._used: Detections | None = None
 
     def process(self, frame: Frame, inputs: Inputs, outputs: Outputs) -> None:
@@ -58,6 +61,9 @@ class TrackerStage(Stage[Frame]):
         camera, fix = self._camera.geometry(inputs, size), inputs.get(topics.FIX)
         if fix is not None and stamp_ns - fix.stamp_ns > CLOCK_FAULT_NS:
             fix = None
+        odometry = inputs.odometry_at(stamp_ns)
+        if odometry is not None:
+            self._path.append(odometry)
         found = inputs.get(topics.DETECTIONS)
         tracks: Tracks | None = None
         if found is not None and found is not self._used and found.image_size == size:
@@ -67,12 +73,11 @@ class TrackerStage(Stage[Frame]):
                     "`camera_info` file, or its `focal_length_mm` and `sensor_width_mm`"
                 )
             self._used = found
-            then = inputs.odometry_at(found.stamp_ns)
+            then = self._odometry_then(found.stamp_ns) if odometry else None
             seen = frame if self._rig.tracker.needs_frames else None
             detailed = found.with_details(inputs.get(topics.DETAILS))
             tracks = self._tracker.update(detailed, camera, then, fix, seen)
             self.ids.next = self._tracker.next_id
-        odometry = inputs.odometry_at(stamp_ns)
         if tracks is None or tracks.stamp_ns != stamp_ns:
             tracks = self._tracker.predict(stamp_ns, camera, odometry, fix)
         if found is None or stamp_ns - found.stamp_ns > MAX_DETECTIONS_AGE_NS:
@@ -86,6 +91,13 @@ class TrackerStage(Stage[Frame]):
         if odometry is not None and self._rig.platform == "moving":
             self._put_in_odometry_frame(tracks, odometry, outputs)
         outputs.put(topics.TRACKS, in_base_frame(tracks, self._rig))
+
+    def _odometry_then(self, stamp_ns: int) -> Odometry | None:
+        """Slow detections are placed by where the platform was at their own frame."""
+        nearest = min(reversed(self._path), key=lambda one: abs(one.stamp_ns - stamp_ns))
+        if nearest.stamp_ns == stamp_ns:
+            return nearest
+        return Inputs({topics.ODOMETRY: nearest}).odometry_at(stamp_ns)
 
     def _put_in_odometry_frame(self, tracks: Tracks, odometry: Odometry, outputs: Outputs) -> None:
         pose = odometry.pose_as_sent
