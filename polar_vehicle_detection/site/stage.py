@@ -2,12 +2,13 @@
 
 import bisect
 import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from polar_vehicle_detection.site.journeys import Journey, Journeys
-from polar_vehicle_detection.site.lines import LineWatch
+from polar_vehicle_detection.site.lines import Crossing, LineWatch
 from polar_vehicle_detection.site.places import Origin, foot_of, points_of
 from polar_vehicle_detection.site.settings import SiteSettings
 from polar_vehicle_detection.site.zones import ZoneWatch
@@ -18,8 +19,11 @@ MAX_GAP_S = 1.0
 # An event takes the stamp of one of this many last frames.
 REMEMBERED_FRAMES = 2048
 MAX_HELD_EVENTS = 1000
+REMEMBERED_CROSSINGS = 100
 # An event waits this long for a young track's speed.
 SPEED_PATIENCE_S = 1.0
+
+_Held = tuple[Event, Crossing | None]
 
 
 @dataclass
@@ -28,7 +32,7 @@ class _Watches:
 
     lines: dict[str, LineWatch]
     zones: dict[str, ZoneWatch]
-    held: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_HELD_EVENTS))
+    held: deque[_Held] = field(default_factory=lambda: deque(maxlen=MAX_HELD_EVENTS))
 
 
 class Site:
@@ -40,6 +44,9 @@ class Site:
         self._directions = {name: line.direction_names() for name, line in settings.lines.items()}
         self._watches: dict[Journey, _Watches] = {}
         self._stamps_ns: deque[int] = deque(maxlen=REMEMBERED_FRAMES)
+        self._counted = defaultdict[str, deque[Crossing]](
+            partial(deque, maxlen=REMEMBERED_CROSSINGS)
+        )
         self._first_ns = 0
 
     def update(self, tracks: Tracks) -> Events:
@@ -49,6 +56,7 @@ class Site:
                 return Events(tracks.stamp_ns, (), tracks.blind)
             self._journeys, self._watches = Journeys(self._settings), {}
             self._stamps_ns.clear()
+            self._counted.clear()
         if not self._stamps_ns:
             self._first_ns = tracks.stamp_ns
         time_s = self._seconds(tracks.stamp_ns)
@@ -61,8 +69,7 @@ class Site:
         for journey in ended:
             watches = self._watches.pop(journey, None)
             if watches:
-                inside = [name for name, zone in watches.zones.items() if zone.is_inside]
-                watches.held += [self._event(journey, "left", n, journey.last_s) for n in inside]
+                watches.held += self._finish(journey, watches)
                 events += self._release(journey, watches, math.inf)
         for journey in seen:
             if journey not in self._watches:
@@ -80,16 +87,38 @@ class Site:
             {name: ZoneWatch(self._points[name], zone.stop_s) for name, zone in zones},
         )
 
-    def _step(self, journey: Journey, watches: _Watches) -> Iterator[Event]:
+    def _step(self, journey: Journey, watches: _Watches) -> Iterator[_Held]:
         for name, line in watches.lines.items():
             foot = foot_of(journey.track, self._settings.lines[name])
             if foot and (crossing := line.step(*foot, journey.last_s)):
-                sign, time_s = crossing
-                yield self._event(journey, "crossed", name, time_s, self._directions[name][sign])
+                yield self._crossed(journey, name, crossing)
         for name, zone in watches.zones.items():
             if foot := foot_of(journey.track, self._settings.zones[name]):
                 for event, time_s in zone.step(*foot, journey.last_s, journey.still_s):
-                    yield self._event(journey, event, name, time_s)
+                    yield self._event(journey, event, name, time_s), None
+
+    def _finish(self, journey: Journey, watches: _Watches) -> Iterator[_Held]:
+        for name, line in watches.lines.items():
+            if crossing := line.finish():
+                yield self._crossed(journey, name, crossing)
+        for name, zone in watches.zones.items():
+            if zone.is_inside:
+                yield self._event(journey, "left", name, journey.last_s), None
+
+    def _crossed(self, journey: Journey, line: str, crossing: Crossing) -> _Held:
+        direction = self._directions[line][crossing.sign]
+        return self._event(journey, "crossed", line, crossing.time_s, direction), crossing
+
+    def _counts(self, line: str, crossing: Crossing) -> bool:
+        """A crossing that was not seen must fall within the run, and be no other's."""
+        counted, last_s = self._counted[line], self._seconds(self._stamps_ns[-1])
+        is_repeat = any(
+            crossing.could_be(one) for one in counted if one.is_inferred or crossing.is_inferred
+        )
+        if is_repeat or not 0 <= crossing.time_s <= last_s + 1e-6:
+            return False
+        counted.append(crossing)
+        return True
 
     def _event(
         self, journey: Journey, event: str, place: str, time_s: float, direction: str = ""
@@ -100,12 +129,14 @@ class Site:
     def _release(self, journey: Journey, watches: _Watches, time_s: float) -> Iterator[Event]:
         track = journey.track
         while watches.held and journey.believed and not journey.on_probation:
-            event = watches.held[0]
+            event, crossing = watches.held[0]
             speed_mps = _speed_mps(track) if event.speed_mps is None else event.speed_mps
             is_young = time_s - self._seconds(event.stamp_ns) < SPEED_PATIENCE_S
             if speed_mps is None and track.position_m is not None and is_young:
                 return
             watches.held.popleft()
+            if crossing and not self._counts(event.place, crossing):
+                continue
             # The first frame at or after its time, allowing for that time's rounding.
             frame = bisect.bisect_left(self._stamps_ns, event.stamp_ns - 1000)
             stamp_ns = self._stamps_ns[frame]

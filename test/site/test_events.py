@@ -77,7 +77,17 @@ def test_a_vehicle_that_is_hidden_or_changes_its_id_counts_once(x, frames, is_re
 
 
 def test_a_vehicle_that_is_lost_is_not_joined_to_one_that_comes_the_other_way():
-    assert words(GATE, drive(100, 290) + drive(330, 310, 5, id=2)) == []
+    assert words(GATE, drive(100, 290) + drive(350, 310, 5, id=2)) == []
+
+
+def test_a_brisk_vehicle_that_is_seen_on_one_side_only_counts_once():
+    before, after, nothing = drive(100, 290), drive(325, 500, id=2), [[]] * 40
+    assert words(GATE, before + nothing) == words(GATE, nothing + after) == ["rightward"]
+    # Its second box is so much taller that the two tracks are not joined.
+    taller = [[replace(one, box=one.box - (0, 35, 0, 0))] for (one,) in after]
+    assert words(GATE, before + [[]] * 3 + taller + nothing) == ["rightward"]
+    assert words(GATE, after) == []  # It crossed before the run began.
+    assert words(GATE, drive(200, 295, 3) + nothing) == []  # A slow one may have stopped.
 
 
 def test_a_second_box_on_a_vehicle_does_not_count_but_the_next_lane_does():

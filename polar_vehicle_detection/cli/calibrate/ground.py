@@ -12,6 +12,8 @@ from polar_vehicle_detection.cli.options import (
 )
 from polar_vehicle_detection.cli.options.outputs import claim
 
+USUAL_CAR_M = 4.4
+
 
 @click.command()
 @click.argument("inputs", nargs=-1)
@@ -26,7 +28,10 @@ from polar_vehicle_detection.cli.options.outputs import claim
     "--seconds", default=60.0, type=click.FloatRange(1, 3600), help="How long to watch traffic."
 )
 @click.option(
-    "--car-length-m", default=4.4, type=click.FloatRange(2, 7), help="The usual car at this site."
+    "--car-length-m",
+    default=USUAL_CAR_M,
+    type=click.FloatRange(2, 7),
+    help="The usual car at this site.",
 )
 @click.option("--save", is_flag=True, help="Put the result into the rig file.")
 @click.option("--out", default="ground.png", type=NEW_FILE, help="The picture with a metre grid.")
@@ -81,7 +86,8 @@ def command(
     assert found.camera.intrinsics is not None
     notes.append(f"The focal length is {found.camera.intrinsics.fx:.1f} px.")
     notes.append(f"Speeds are within {2 * found.speed_error:.1%}, 19 times in 20.")
-    lines = ground.rig_lines(found, rig.primary, lens is None)
+    is_fixed = len(pixels) > 0 or car_length_m != USUAL_CAR_M
+    lines = ground.rig_lines(found, rig.primary, lens is None, is_fixed)
     click.echo("".join(f"# {note}\n" for note in notes) + yaml_text(lines), nl=False)
     write_image(out, draw_grid(look.picture, found.camera, pixels))
     if save:

@@ -17,6 +17,8 @@ from polar_vehicle_detection.io.yaml_file import yaml_text
 from polar_vehicle_detection.site.calibration.view import GroundCalibration
 from polar_vehicle_detection.site.settings import SiteSettings
 
+# The angles' errors go with those of the lens and the height, so the view is surer than they are.
+MAX_SIGMA_DEG = 0.3
 PIXEL_COLUMNS = ("x_px", "y_px")
 METRE_COLUMNS, EARTH_COLUMNS = ("x_m", "y_m"), ("latitude_deg", "longitude_deg")
 
@@ -34,7 +36,10 @@ def road_points(path: Path | None, site: SiteSettings) -> tuple[np.ndarray, np.n
     raise InputError(f"{path} needs the columns x_m and y_m, or latitude_deg and longitude_deg")
 
 
-def rig_lines(found: GroundCalibration, camera: str, with_lens: bool) -> dict[str, Any]:
+def rig_lines(
+    found: GroundCalibration, camera: str, with_lens: bool, is_fixed: bool
+) -> dict[str, Any]:
+    """The tracker corrects a mount by the traffic, unless it `is_fixed`."""
     lens, mount = found.camera.intrinsics, found.camera.mount
     assert lens is not None and lens.size is not None and mount is not None
     own: dict[str, Any] = {}
@@ -44,6 +49,8 @@ def rig_lines(found: GroundCalibration, camera: str, with_lens: bool) -> dict[st
         "xyz_m": [round(value, 3) + 0.0 for value in mount.xyz_m],
         "rpy_deg": [round(value, 3) + 0.0 for value in mount.rpy_deg],
     }
+    if is_fixed:
+        own["mount"]["sigma_deg"] = round(min(max(found.angle_error_deg, 0.01), MAX_SIGMA_DEG), 2)
     lines: dict[str, Any] = {"platform": "static", "cameras": {camera: own}}
     if found.origin:
         lines["tracker"] = {key: round(value, 8) for key, value in vars(found.origin).items()}

@@ -70,7 +70,8 @@ class TrackerStage(Stage[Frame]):
             if self._used is None and camera.intrinsics is None:
                 logger.warning(
                     "the primary camera has no intrinsics, so tracks are 2D only; give the rig its "
-                    "`camera_info` file, or its `focal_length_mm` and `sensor_width_mm`"
+                    "`camera_info` file, or its `focal_length_mm` and `sensor_width_mm`; "
+                    "for a fixed camera, `pvd calibrate ground` finds them"
                 )
             self._used = found
             then = self._odometry_then(found.stamp_ns) if odometry else None
