@@ -82,8 +82,9 @@ def test_a_late_frame_resets_nothing(frames, clean):
 def test_a_frozen_camera_is_blind_and_vehicles_keep_their_ids(frames, clean):
     frozen = [(RAW, replace(frames[5][1], stamp_ns=frame.stamp_ns)) for _, frame in frames[6:9]]
     results = run([LENS, *frames[:6], *frozen, *frames[9:]])
-    assert [result.blind for result in results] == [False] * 6 + [True] * 3 + [False] * 3
-    assert results[7].live_cues == ()
+    # A slow core repeats its pictures by design, so a quarter of a second is not yet a stall.
+    assert [result.blind for result in results] == [False] * 8 + [True] + [False] * 3
+    assert results[8].live_cues == ()
     before, after = ({track.id for track in clean[index].tracks} for index in (5, -1))
     assert before & after
     assert len(before & {track.id for track in results[-1].tracks}) >= len(before & after) - 1

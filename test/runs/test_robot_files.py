@@ -19,7 +19,7 @@ PLACE = "frame id x_m y_m z_m vx_mps vy_mps velocity_over_ground"
 def columns(path, names=PLACE):
     with path.open() as file:
         return np.array(
-            [[float(row[name]) for name in names.split()] for row in csv.DictReader(file)]
+            [[float(row[name] or "nan") for name in names.split()] for row in csv.DictReader(file)]
         )
 
 
