@@ -31,7 +31,8 @@ def command(detections: Path, rig_path: Path, size: tuple[int, int] | None) -> N
     static, camera = rig.platform == "static", primary_camera(rig, size)
     if camera.intrinsics is None:
         raise InputError(f"{rig_path}: the first camera needs camera_info, or focal_length_mm")
-    frames = read_detections(detections, rig.cameras[rig.primary].rate_hz)
+    rate_hz = rig.cameras[rig.primary].rate_hz
+    frames = read_detections(detections, rate_hz, image_size=camera.intrinsics.size)
     found = (
         replace(found, image_size=size) for _, found in tqdm(frames, unit="frame", disable=None)
     )
