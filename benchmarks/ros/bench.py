@@ -5,6 +5,7 @@ import struct
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -52,7 +53,8 @@ class Clip:
         self.duration_ns, self.first_items = round(scene.duration_s * NS_PER_S), {}
         for name, item in simulator.items():
             if name == ODOMETRY:
-                self._add(topics.ODOMETRY, item)
+                # The twist alone, as the pose would jump back at each lap.
+                self._add(topics.ODOMETRY, replace(item, pose=np.eye(4)))
             elif not isinstance(item, Truth):
                 lens = Calibration(item.stamp_ns, simulator.cameras[name].intrinsics)
                 self._add(topics.camera_info(name), lens)
