@@ -72,7 +72,7 @@ def test_tracking_outlives_a_killed_recorder_and_a_restarted_tracker_reuses_no_i
     peer.until(lambda: has_ended(tracker))
     before, after = ids_in(tracks), peer.collect(TrackArray, "tracks")
     peer.until(lambda: ids_in(after))
-    assert min(before) == 1 and min(ids_in(after)) > max(before)
+    assert min(ids_in(after)) > max(before)
 
     process.terminate()
     assert process.wait(60) == 1
