@@ -39,7 +39,7 @@ INSIDE_COST = 0.5  # less, as a far vehicle may show inside a near one's box
 MISS_EVIDENCE = 1.0
 WEAKEST_EVIDENCE = -0.5  # a weak box is still better than none
 # One very clear box confirms a track. Lesser ones must last, as false alarms flash up and go.
-INSTANT_EVIDENCE, CONFIRMING_EVIDENCE, CONFIRMING_S = 2.5, 0.8, 0.09
+INSTANT_EVIDENCE, CONFIRMING_EVIDENCE, CONFIRMING_S = 2.0, 0.8, 0.09
 DUPLICATE_EVIDENCE = -1.5  # for a box on the same piece of road as a better one
 LEAVING_SHARE = 0.4  # with less than this of its box left in the frame, an object is leaving
 LEAVING_SLACK_S = 0.2

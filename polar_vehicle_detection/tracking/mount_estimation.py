@@ -84,7 +84,7 @@ class MountEstimator:
         """Take in one frame's sightings, and return whether a refit is due."""
         if time_s < self._due_s:
             return False
-        self._due_s = time_s + 0.9 * SAMPLE_S
+        self._due_s = time_s + 0.9 * SAMPLE_S * (1 if self._static else 2)
         clear = sightings[sightings["confirmed"] & (sightings["hidden"].max(axis=1) < MAX_HIDDEN)]
         rows = np.column_stack([clear["edges"], clear["sigmas"][:, 3]]).tolist()
         for key, kind, row in zip(clear["id"].tolist(), clear["kind"].tolist(), rows, strict=True):

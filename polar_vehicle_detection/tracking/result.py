@@ -32,33 +32,35 @@ class TrackerResult(Tracks):
 
 
 def solid_fields(places: Places, camera: Camera, on_earth: np.ndarray | None) -> Iterator[tuple]:
-    """Yield each place as the 3D fields of a `Track`, in their order."""
+    """Return each place as the 3D fields of a `Track`, in their order."""
     state, covariance, size_m, headings_rad = places
-    sigmas = _sigmas(state, covariance, camera.base_from_optical).tolist()
-    for n, heading_rad in enumerate(headings_rad.tolist()):
-        range_sigma_m, speed_sigma_mps, speed_mps = sigmas[n]
-        known = speed_sigma_mps <= max(KNOWN_MPS, KNOWN_SHARE * speed_mps)
-        yield (
-            state[n, :3],
-            state[n, 3:] if known else None,
-            covariance[n],
-            size_m[n],
-            None if math.isnan(heading_rad) else heading_rad,
-            range_sigma_m,
-            None if on_earth is None else tuple(on_earth[n].tolist()),
-        )
+    range_sigmas_m, known = _sigmas(state, covariance, camera.base_from_optical)
+    return zip(
+        state[:, :3],
+        [
+            velocity if is_known else None
+            for velocity, is_known in zip(state[:, 3:], known.tolist(), strict=True)
+        ],
+        covariance,
+        size_m,
+        [None if math.isnan(heading_rad) else heading_rad for heading_rad in headings_rad.tolist()],
+        range_sigmas_m.tolist(),
+        [None] * len(state) if on_earth is None else map(tuple, on_earth.tolist()),
+        strict=True,
+    )
 
 
 @exact_kernel
-def _sigmas(state: np.ndarray, covariance: np.ndarray, pose: np.ndarray) -> np.ndarray:
-    """Return rows of the range's sigma, the velocity's largest sigma, and the speed."""
-    rows = np.zeros((len(state), 3))
+def _sigmas(
+    state: np.ndarray, covariance: np.ndarray, pose: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each range's sigma, and whether each velocity is known."""
+    sigmas_m, known = np.zeros(len(state)), np.zeros(len(state), np.bool_)
     for n in range(len(state)):
         x, y, p = state[n, 0] - pose[0, 3], state[n, 1] - pose[1, 3], covariance[n]
         variance = x * x * p[0, 0] + 2 * x * y * p[0, 1] + y * y * p[1, 1]
-        rows[n, 0] = math.sqrt(variance / max(x * x + y * y, 1e-12))
-        rows[n, 1] = math.sqrt(
-            (p[3, 3] + p[4, 4]) / 2 + math.hypot((p[3, 3] - p[4, 4]) / 2, p[3, 4])
-        )
-        rows[n, 2] = math.hypot(state[n, 3], state[n, 4])
-    return rows
+        sigmas_m[n] = math.sqrt(variance / max(x * x + y * y, 1e-12))
+        largest = (p[3, 3] + p[4, 4]) / 2 + math.hypot((p[3, 3] - p[4, 4]) / 2, p[3, 4])
+        speed_mps = math.hypot(state[n, 3], state[n, 4])
+        known[n] = math.sqrt(largest) <= max(KNOWN_MPS, KNOWN_SHARE * speed_mps)
+    return sigmas_m, known

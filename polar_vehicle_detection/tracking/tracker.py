@@ -217,8 +217,10 @@ class Tracker:
         history: tuple[tuple[int, Track], ...],
         sightings: np.ndarray,
     ) -> TrackerResult:
-        table = table.compress(self._shown(table))
+        if not all((shown := self._shown(table)).tolist()):
+            table = table.compress(shown)
         if np.count_nonzero(table["unseen_s"]):
+            table = table.view(np.uint8).copy().view(TRACK)  # the clip is only for show
             table = table.compress(self._border.clip(table) & self._shown(table))
         tracks = self._tracks(table, pose)
         camera = self._locator.camera if self._locator else Camera()

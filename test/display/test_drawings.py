@@ -122,8 +122,9 @@ def test_names_stay_text_in_the_report(tmp_path):
 
 def test_rviz_shows_our_topics():
     displays = yaml.safe_load((CONFIG / "tracks.rviz").read_text())["Visualization Manager"]
-    shown = {d["Class"]: d["Topic"]["Value"] for d in displays["Displays"] if "Topic" in d}
+    shown = {d["Topic"]["Value"]: d["Class"] for d in displays["Displays"] if "Topic" in d}
     assert shown == {
-        "rviz_default_plugins/MarkerArray": "markers",
-        "rviz_default_plugins/Image": "overlay",
+        "markers": "rviz_default_plugins/MarkerArray",
+        "overlay": "rviz_default_plugins/Image",
+        "polarisation": "rviz_default_plugins/Image",
     }

@@ -63,17 +63,9 @@ class BoxFilter:
         _predict(table, step.interval_s, self._wander)
         lens = step.camera.intrinsics
         if step.motion is not None and lens is not None:
+            focal, centre = (float(lens.fx), float(lens.fy)), (float(lens.cx), float(lens.cy))
             mount = step.camera.base_from_optical[:3, :3]
-            # Distortion changes so small a shift little, and its polynomial is wild off the frame.
-            centres = table["box_mean"][:, :WIDTH, VALUE]
-            rays = np.column_stack(
-                [(centres - (lens.cx, lens.cy)) / (lens.fx, lens.fy), np.ones(len(table))]
-            )
-            rays = rays @ (mount.T @ step.motion[:3, :3] @ mount).T
-            centres[:] = rays[:, :2] / rays[:, 2:].clip(0.1) * (lens.fx, lens.fy) + (
-                lens.cx,
-                lens.cy,
-            )
+            _turn_with_camera(table, mount.T @ step.motion[:3, :3] @ mount, focal, centre)
 
     def update(self, table: np.ndarray, rows: np.ndarray, shapes: np.ndarray) -> None:
         """Also nudge the noise, until half the innovations are over their expected median."""
@@ -127,3 +119,18 @@ def _update(table: np.ndarray, rows: np.ndarray, shapes: np.ndarray, noise: floa
             large += k >= WIDTH and innovation**2 > median
             kalman.update(mean[k], covariance[k], innovation, observation, sigma**2)
     return large
+
+
+@exact_kernel
+def _turn_with_camera(
+    table: np.ndarray, rotation: np.ndarray, focal: tuple[float, float], centre: tuple[float, float]
+) -> None:
+    # Lens distortion changes so small a shift little, and its polynomial is wild off the frame.
+    for track in table:
+        mean = track["box_mean"]
+        x = (mean[CENTRE_X, VALUE] - centre[0]) / focal[0]
+        y = (mean[CENTRE_Y, VALUE] - centre[1]) / focal[1]
+        depth = max(rotation[2, 0] * x + rotation[2, 1] * y + rotation[2, 2], 0.1)
+        for k in (CENTRE_X, CENTRE_Y):
+            along = rotation[k, 0] * x + rotation[k, 1] * y + rotation[k, 2]
+            mean[k, VALUE] = along / depth * focal[k] + centre[k]
