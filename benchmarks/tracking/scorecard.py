@@ -6,6 +6,7 @@ python -m benchmarks.tracking.scorecard DATA WORK
 that is already there is not run again, so empty WORK after a change to the detector.
 """
 
+import logging
 import subprocess
 import sys
 from dataclasses import replace
@@ -141,8 +142,9 @@ def motorway(data, work):
                 agreement([table], [None]),
             ]
         )
+    where = f"{camera.mount.xyz_m[2]:.1f} m up, pitch {camera.mount.rpy_deg[1]:.1f}"
     header = ["IDF1", "Tracks / vehicles", "Off a line, m", "km/h, 1% to 99%", "Agrees"]
-    show(f"thermal-motorway, with the mount from its traffic: {camera.mount}", header, rows)
+    show(f"thermal-motorway, with the mount from its traffic: {where}", header, rows)
 
 
 def clips(data, work):
@@ -155,8 +157,9 @@ def clips(data, work):
     show("thermal-clips", ["Tracks", "Of one or two frames"], rows)
 
 
-def given_boxes(data, split="test"):
-    drives = [kitti.load(folder) for folder in sorted((data / "kitti" / split).iterdir())]
+def given_boxes(data):
+    folders = sorted((data / "kitti/test").iterdir())
+    drives = list(map(kitti.load, folders))
     each = [variants(d.frames, False, d.camera, d.poses) for d in drives]
     for tables, d in zip(each, drives, strict=True):
         tables["no poses"] = as_table(d.frames, run(TrackerSettings(), False, d.frames, d.camera))
@@ -169,22 +172,19 @@ def given_boxes(data, split="test"):
         rows.append(
             [name, 100 * hota, *places([d.cars for d in drives], tables), agreement(tables, poses)]
         )
-    show(f"KITTI {split}, from RRC's boxes, cars to 60 m", ["HOTA", *PLACES, "Agrees"], rows)
+    show("KITTI's test drives, from RRC's boxes, cars to 60 m", ["HOTA", *PLACES, "Agrees"], rows)
     rows = [
         [
             name,
-            *(
-                places([d.cars], [one[name]])[1]
-                for d, one in zip(drives, each, strict=True)
-                if len(d.cars)
-            ),
+            *(places([d.cars], [one[name]])[1] for d, one in zip(drives, each, strict=True)),
         ]
         for name in ("defaults", "formula + 2 m")
     ]
-    show("Range error on each drive, m", [], rows)
+    show("Range error on each drive, m", [folder.name for folder in folders], rows)
 
 
 def main(data, work):
+    logging.disable(logging.WARNING)  # that relative velocities are not scored
     for part in (visible_drive, thermal_drive, motorway, clips):
         part(Path(data), Path(work))
     given_boxes(Path(data))

@@ -39,7 +39,9 @@ INSIDE_COST = 0.5  # less, as a far vehicle may show inside a near one's box
 MISS_EVIDENCE = 1.0
 WEAKEST_EVIDENCE = -0.5  # a weak box is still better than none
 # One very clear box confirms a track. Lesser ones must last, as false alarms flash up and go.
-INSTANT_EVIDENCE, CONFIRMING_EVIDENCE, CONFIRMING_S = 2.0, 0.8, 0.09
+# A fixed camera can afford to ask for more, as it is not closing on what it sees.
+INSTANT_EVIDENCE = 2.0
+CONFIRMING = {False: (0.35, 0.09), True: (0.8, 0.12)}  # evidence and seconds, if moving or fixed
 DUPLICATE_EVIDENCE = -1.5  # for a box on the same piece of road as a better one
 LEAVING_SHARE = 0.4  # with less than this of its box left in the frame, an object is leaving
 LEAVING_SLACK_S = 0.2
@@ -172,7 +174,7 @@ def note_frame(
         votes[voted] += 0.0 if foreground_only[column] else scores[column]
         if votes[voted] > votes[track["object_class"]]:
             track["object_class"] = voted
-        track["seen_s"] += frame_s if track["score"] > 0 else 0.0
+        track["seen_s"] += frame_s
         _note_leaving(track, boxes[column], border)
         track["score"] = max(scores[column], 1e-6)
         track["missed_s"] = track["unseen_s"] = 0.0
@@ -200,17 +202,16 @@ def alive(table: np.ndarray, max_unseen_s: float, max_blind_s: float) -> np.ndar
     return living
 
 
-def convincing(track: np.void, height_m: float | None) -> bool:
+def convincing(track: np.void, height_m: float | None, static_platform: bool) -> bool:
     """Return whether a track has earned its confirmation. `height_m` is by where it stands."""
     evidence, seen_s = track["evidence"], track["seen_s"]
+    least, least_s = CONFIRMING[static_platform]
     if track["simulation_only"]:
         width, height = track["box_mean"][WIDTH:, VALUE]
         shaped = ASPECT_LIMITS[0] < width / height < ASPECT_LIMITS[1]
         sized = height_m is None or HEIGHT_LIMITS_M[0] < height_m < HEIGHT_LIMITS_M[1]
-        return (
-            shaped and sized and seen_s >= SIMULATION_PERSISTS_S and evidence >= CONFIRMING_EVIDENCE
-        )
-    return bool(evidence >= (CONFIRMING_EVIDENCE if seen_s >= CONFIRMING_S else INSTANT_EVIDENCE))
+        return shaped and sized and seen_s >= SIMULATION_PERSISTS_S and evidence >= least
+    return bool(evidence >= (least if seen_s >= least_s else INSTANT_EVIDENCE))
 
 
 @exact_kernel

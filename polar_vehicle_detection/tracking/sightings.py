@@ -20,6 +20,7 @@ SIGHTING = np.dtype(
         ("kind", "i8"),  # the likeliest row of `sizes.KINDS`
         ("edges", "f8", 4),
         ("sigmas", "f8", 4),
+        ("lasting_share", "f8"),  # the error of its height that may last for a whole track
         ("hidden", "f8", 4),  # the probability that the object goes on past the edge
         ("margins", "f8", 4),  # from the edge to the frame's border
         ("looming_per_s", "f8", 2),
@@ -38,6 +39,10 @@ BEHIND_ANOTHER = 0.15
 FOREGROUND_ROUGHNESS = 4.0
 # An edge's error is in part that of its last frame. This share of a stated sigma is new.
 JITTER_SHARE = 0.5
+# A detector whose boxes jitter more than hand-drawn ones also makes errors that last. They are this
+# many times as large if it states no errors, and at least the second figure if it does.
+LEAST_JITTER, LASTING_PER_JITTER = 0.007, (9.0, 4.0)
+MAX_LASTING = 0.2  # a box that is further out than this is hardly of that object
 
 
 class Border:
@@ -134,6 +139,14 @@ def _fill(
             )
             seen["hidden"][k] = (
                 1.0 if is_cut(box, k, border) else hidden if 0 <= hidden <= 1 else 0.0
+            )
+        height_px, stated = box[3] - box[1], found.edge_sigmas_px[column]
+        jitter = max(seen["sigmas"][3] / (seen["edges"][3] - seen["edges"][1]) - LEAST_JITTER, 0.0)
+        stated_share = math.hypot(stated[1], stated[3]) / height_px
+        seen["lasting_share"] = min(LASTING_PER_JITTER[0] * jitter, MAX_LASTING)
+        if 0 < stated_share < math.inf:
+            seen["lasting_share"] = min(
+                max(stated_share, LASTING_PER_JITTER[1] * jitter), MAX_LASTING
             )
         for k in range(2):
             seen["looming_per_s"][k] = found.looming_per_s[column, k]

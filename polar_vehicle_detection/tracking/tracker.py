@@ -195,7 +195,7 @@ class Tracker:
             track, height_m, own = table[row], None, sightings["row"] == row
             if track["simulation_only"] and isinstance(space, VehicleFilter) and own.any():
                 height_m = space.height_by_road_m(sightings["edges"][own][0])
-            if life.convincing(track, height_m):
+            if life.convincing(track, height_m, self._static):
                 track["confirmed"] = sightings["confirmed"][own] = True
         return rows
 

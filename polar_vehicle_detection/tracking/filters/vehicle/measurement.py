@@ -32,8 +32,7 @@ from polar_vehicle_detection.tracking.sightings import OUTWARD
 
 # The state's place for each value of an outline's vehicle. Its z is not in the state.
 OUTLINE_STATES = np.array([X, Y, -1, LENGTH, WIDTH, HEADING])
-LEAST_JITTER = 0.007  # as a share of a box; labels drawn by hand have this much
-OUTLINE_NOISE = 0.005  # likewise, of the outline from frame to frame
+OUTLINE_NOISE = 0.005  # as a share of the box, from frame to frame
 LOOMING_OVERLAP = 2.0  # each measurement shares half its time with the last
 ROBUST_SIGMAS = 2.0  # a measurement further out than this counts for less
 TAIL_DEGREES = 5  # of Student's t, by which the two filters are weighed
@@ -61,11 +60,9 @@ def update(table: np.ndarray, sightings: np.ndarray, scene: Scene, repeats: floa
         # Far outside its calibrated field, a lens's model folds boxes over.
         if not (edges[2] - edges[0] > 1e-5 and edges[3] - edges[1] > 1e-5):
             continue
-        jitter = seen["sigmas"][3] / (edges[3] - edges[1])
-        lasting = scene.model.lasting_per_jitter * max(jitter - LEAST_JITTER, 0.0)
         first_z, weight = math.nan, repeats
         if not track["located"] or track["residual"] > LOST_SIGMAS:
-            track["lasting_share"] = lasting
+            track["lasting_share"] = seen["lasting_share"]
             first_z, weight = start(track, seen, scene, seen["heading_rad"]), 1.0
         elif scene.over_ground and modes_in_use(track) == 1:
             turn, variance = _course(track, scene)
@@ -73,7 +70,7 @@ def update(table: np.ndarray, sightings: np.ndarray, scene: Scene, repeats: floa
                 first_z, weight = turn_to_course(track, seen, scene, turn), 1.0
             else:
                 motion.notice_stop(track)
-        track["lasting_share"] += 0.2 * (lasting - track["lasting_share"])
+        track["lasting_share"] += 0.2 * (seen["lasting_share"] - track["lasting_share"])
         ratio = 0.0
         for mode in range(modes_in_use(track)):
             fit = _take_box(track, mode, seen, scene, weight, first_z)

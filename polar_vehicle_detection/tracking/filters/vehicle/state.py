@@ -65,7 +65,6 @@ class Model(NamedTuple):
     bias_per_jitter: float = 1.5
     side_bias: float = 1.5  # how much larger that share is for the sides, which turn with the view
     cut_bias: float = 1.0  # what it grows by when half the box is cut off, in heights of the box
-    lasting_per_jitter: float = 5.0  # a jittery detector also makes errors that last a whole track
 
 
 # Chosen on KITTI's training drives, the first halves of the recordings, and the simulator.
@@ -77,7 +76,7 @@ ON_VEHICLE = Model(
     pitch_s=2.0,
     range_wander=0.004,
     bearing_wander_rad=0.003,
-    parked_limit=0.7,
+    parked_limit=1.0,
     acceleration_mps2=2.0,
     bias_s=3.0,
     bias_share=0.03,
