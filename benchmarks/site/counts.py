@@ -5,12 +5,13 @@ The plain count takes each id whose first and last boxes lie on opposite sides o
 
 import argparse
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import print_table
+from polar_vehicle_detection import run
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig
@@ -54,6 +55,16 @@ def score(results, truth, frames):
         yield name, *found[LINES_PX.index(MIDDLE_PX)], *(f"{error:.1%}" for error in errors)
 
 
+def clip_events(path):
+    """Count the events in a zone that is the whole picture, and at a line down its middle."""
+    site = {
+        "lines": {"middle": {"px": [[320, 0], [320, 480]]}},
+        "zones": {"all": {"px": [[0, 0], [640, 0], [640, 480], [0, 480]]}},
+    }
+    results = run(path, Rig(cameras={"lwir": {"kind": "thermal"}}, site=site))
+    return dict(Counter(event.event for result in results for event in result.events))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--every", type=int, default=1, help="Use every so many frames.")
@@ -65,3 +76,5 @@ if __name__ == "__main__":
     headers = ("leftward", "rightward", "mean error leftward", "mean error rightward")
     for part, frames in (("whole", range(FRAMES)), ("second half", range(FRAMES // 2, FRAMES))):
         print_table((part, *headers), score(results, truth[truth[:, 0].argsort()], frames))
+    for name in ("bus-stops", "people-only") if every == 1 else ():
+        print(name, clip_events(folder.with_name("thermal-clips") / f"{name}.mp4"))

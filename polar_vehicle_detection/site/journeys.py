@@ -28,7 +28,7 @@ PART_OVERLAP = (0.3, 0.85)
 GATE_SIZES, GATE_SHARE_OF_WAY = 0.6, 0.3
 MAX_HEIGHT_RATIO = 2.0
 VELOCITY_GATE_SIZES_PER_S, VELOCITY_GATE_SHARE = 1.0, 0.6
-STILL_SIZES, STILL_GROWTH = 0.15, 1.25
+STILL_SIZES, STILL_GROWTH, MIN_PART_WIDTH = 0.15, 1.25, 0.4
 # A vehicle that has stood still cannot have gone far, so it is waited for longer.
 STANDING_S, STANDING_HIDDEN_S = 2.0, 60.0
 
@@ -61,7 +61,9 @@ class Journey:
         self.still_s = 0.0
         self.apart_s = 0.0
         self.believed = False
+        self.part_of: Journey | None = None
         self._first_box = self._rest_box = track.box
+        self._widest_aspect = self._rest_aspect = np.divide(*_sides(track.box))
         self._recent = deque([(time_s, track.box)])
         self._seen_s = self._score_integral = self._travel_sizes = 0.0
 
@@ -77,6 +79,13 @@ class Journey:
         return (_centre(last) - _centre(first)) / (last_s - first_s)
 
     @property
+    def extent(self) -> np.ndarray:
+        """Where the rest of a long vehicle may be, when its box has shrunk to one end of it."""
+        width, height = _sides(self.track.box)
+        missing = max(self._widest_aspect * height - width, 0)
+        return self.track.box + np.array([-missing, 0, missing, 0])
+
+    @property
     def is_standing(self) -> bool:
         velocity = self.velocity_px_per_s
         speed = 0.0 if velocity is None else math.hypot(*velocity) / box_size(self.track.box)
@@ -87,7 +96,9 @@ class Journey:
         self._recent.append((time_s, track.box))
         while len(self._recent) > 2 and time_s - self._recent[0][0] > RECENT_S:
             self._recent.popleft()
-        self._note_rest(time_s - self.last_s)
+        steady_box = np.median([box for _, box in self._recent], axis=0)
+        self._widest_aspect = max(self._widest_aspect, np.divide(*_sides(steady_box)))
+        self._note_rest(steady_box, time_s - self.last_s)
         self.track, self.last_s, self.missed_s = track, time_s, 0.0
         if not self.believed:
             self._seen_s += watched_s
@@ -99,18 +110,23 @@ class Journey:
             score = self._score_integral / (self._seen_s + SCORE_PRIOR_S)
             self.believed = score >= max(needed, MIN_SCORE_SHARE * min_score)
 
-    def _note_rest(self, interval_s: float) -> None:
-        box = np.median([box for _, box in self._recent], axis=0)
+    def _note_rest(self, box: np.ndarray, interval_s: float) -> None:
         # Coming straight at a low camera, a box grows and does not shift.
         growth = _sides(box) / _sides(self._rest_box)
         has_grown = growth.min() > STILL_GROWTH or growth.max() < 1 / STILL_GROWTH
-        if has_grown or rigid_shift(self._rest_box, box) > STILL_SIZES * box_size(box):
-            self._rest_box, self.still_s = box, 0.0
+        # Sliding in or out at the picture's edge, only one side moves.
+        aspect = np.divide(*_sides(box))
+        has_slid = aspect > STILL_GROWTH * self._rest_aspect or growth[0] < MIN_PART_WIDTH
+        if has_grown or has_slid or rigid_shift(self._rest_box, box) > STILL_SIZES * box_size(box):
+            self._rest_box, self._rest_aspect, self.still_s = box, self._widest_aspect, 0.0
         else:
             self.still_s += interval_s
 
     def mismatch(self, new: "Journey") -> float:
         """Return how unlike this lost journey's sequel `new` is; under 1 it may be that."""
+        if new.part_of is self and self.last_s - new.first_s > RECENT_S:
+            # A box that has long marked a part of it takes over, but not at the first miss.
+            return 0.9 if new.last_s - self.last_s >= RECENT_S else math.inf
         velocity, new_velocity = self.velocity_px_per_s, new.velocity_px_per_s
         box, new_box = self.track.box, new.track.box
         height_ratio = _sides(new_box)[1] / _sides(box)[1]
@@ -118,8 +134,6 @@ class Journey:
             new_velocity is None
             or new.track.object_class != self.track.object_class
             or not 1 / MAX_HEIGHT_RATIO < height_ratio < MAX_HEIGHT_RATIO
-            # A box that has long marked a part of it must not take over at the first miss.
-            or new.last_s - self.last_s < RECENT_S < self.last_s - new.first_s
         ):
             return math.inf
         size = max(box_size(box), box_size(new_box))
@@ -160,8 +174,10 @@ class Journeys:
         seen = [journey for journey in self._by_track.values() if journey.last_s == time_s]
         for journey in seen:
             if journey.on_probation and journey.first_s < time_s:
-                is_part = any(self._is_part(journey, other) for other in seen)
-                journey.apart_s = 0.0 if is_part else journey.apart_s + watched_s
+                whole = journey.part_of
+                if not (whole and 0 < time_s - whole.last_s <= RECENT_S):
+                    journey.part_of = next((o for o in seen if self._is_part(journey, o)), None)
+                journey.apart_s = 0.0 if journey.part_of else journey.apart_s + watched_s
         return seen, ended
 
     def _is_over(self, journey: Journey, time_s: float) -> bool:
@@ -190,5 +206,5 @@ class Journeys:
             not other.on_probation
             and other.believed
             and other.track.object_class == journey.track.object_class
-            and bool((_overlap(journey.track.box, other.track.box) > PART_OVERLAP).all())
+            and bool((_overlap(journey.track.box, other.extent) > PART_OVERLAP).all())
         )

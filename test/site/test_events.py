@@ -125,6 +125,17 @@ def test_a_visit_with_a_stop():
     assert words(BAY, drive(100, 300) + [[car(300)]] * 20 + drive(300, 500)) == ["entered", "left"]
 
 
+def test_a_bus_whose_box_splits_in_two_stops_once():
+    halves = [[car(330, width=60), car(270, id=2, width=60)]] * 60
+    frames = drive(100, 300, width=120) + halves + drive(300, 520, id=2, width=120)
+    assert words(BAY, frames) == ["entered", "stopped", "left"]
+
+
+def test_a_long_vehicle_that_slides_into_the_picture_has_not_stopped():
+    edge = {"zones": {"edge": {"px": [[0, 0], [200, 0], [200, 400], [0, 400]], "stop_s": 3}}}
+    assert words(edge, [[car(width / 2, width=width)] for width in range(20, 120)]) == ["entered"]
+
+
 def test_a_slow_vehicle_has_not_stopped():
     assert words(BAY, drive(150, 450, 1)) == ["entered", "left"]
 
