@@ -169,6 +169,30 @@ def test_an_edge_that_the_detector_calls_hidden_or_rough_says_little(scene):
     assert max(errors[1:]) < min(errors[0] / 2, 0.6)
 
 
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_wild_first_box_at_the_border_leaves_no_wild_range(scene, static, seed):
+    camera, rng = scene.camera(1.8, 2), np.random.default_rng(seed)
+    boxes = [scene.box(camera, 17 - t / 2, 8.7 - t / 4) for t in range(8)]
+    assert not any(box[0] for box in boxes)
+    boxes[0] += (0, *rng.uniform((-130, 0, 0), (10, 30, 40)))
+    results = list(
+        track_all(
+            DEFAULTS, static, [scene.found(t / 10, box) for t, box in enumerate(boxes)], camera
+        )
+    )
+    assert max(track.position_m[0] for result in results for track in result.tracks) < 30
+    assert results[-1].tracks[0].position_m[0] == pytest.approx(13.5, rel=0.3)
+
+
+def test_a_cut_car_that_takes_over_a_tall_false_box_is_ranged_afresh(scene):
+    camera = scene.camera(1.8, 2)
+    boxes = [scene.box(camera, 18 - t / 4, 9 - t / 12) for t in range(6)]
+    assert all(box[0] == 0 for box in boxes)
+    frames = [scene.found(t / 10, box) for t, box in enumerate([[0, 110, 100, 330], *boxes])]
+    assert follow(frames, camera)[-1].position_m[0] == pytest.approx(16.75, rel=0.2)
+
+
 def test_max_range_hides_far_tracks(scene):
     camera = scene.camera()
     frame = scene.found(0, scene.box(camera, 70, -5), scene.box(camera, 30, 5))

@@ -38,6 +38,9 @@ ROBUST_SIGMAS = 2.0  # a measurement further out than this counts for less
 TAIL_DEGREES = 5  # of Student's t, by which the two filters are weighed
 # A filter whose edges have been this many sigmas out for some frames is started again.
 LOST_SIGMAS = 5.0
+# So is one whose box is this many times too tall or too short for its distance, at once.
+IMPOSSIBLE_RATIO = 2.0
+BUMPER = 0.2  # its height over the road, as a share of the vehicle's
 SIDEWAYS_RAD = 0.35  # no road vehicle slips by more
 SIDESLIP_RAD = 0.04
 CLEAR_COURSE_RAD = 0.35  # a direction of travel that is less sure than this is not used
@@ -61,7 +64,11 @@ def update(table: np.ndarray, sightings: np.ndarray, scene: Scene, repeats: floa
         if not (edges[2] - edges[0] > 1e-5 and edges[3] - edges[1] > 1e-5):
             continue
         first_z, weight = math.nan, repeats
-        if not track["located"] or track["residual"] > LOST_SIGMAS:
+        if (
+            not track["located"]
+            or track["residual"] > LOST_SIGMAS
+            or _cannot_be(track, seen, scene)
+        ):
             track["lasting_share"] = seen["lasting_share"]
             first_z, weight = start(track, seen, scene, seen["heading_rad"]), 1.0
         elif scene.over_ground and modes_in_use(track) == 1:
@@ -79,6 +86,35 @@ def update(table: np.ndarray, sightings: np.ndarray, scene: Scene, repeats: floa
             motion.weigh_parked(track, ratio, repeats)
         elif scene.over_ground:
             _follow_course(track, scene, repeats)
+
+
+@exact_part
+def _cannot_be(track: np.void, seen: np.void, scene: Scene) -> bool:
+    """Return whether the state is too far from its box for small corrections to bring it back."""
+    mean, axis, edges, hidden = (
+        track["mean"][MOVING],
+        scene.rotation[2],
+        seen["edges"],
+        seen["hidden"],
+    )
+    z = footprint_z(mean, scene, np.zeros(STATES)) + 0.5
+    depth = axis[0] * mean[X] + axis[1] * mean[Y] + axis[2] * z
+    reach = math.hypot(mean[LENGTH], mean[WIDTH])
+    # From above a box takes in the roof, and from nearby its near end looks larger.
+    downwards = abs(z) / math.sqrt(mean[X] ** 2 + mean[Y] ** 2 + z * z)
+    tallest = (1 + reach * (downwards + abs(axis[2]))) / max(depth - reach / 2, 0.1)
+    shortest = min(abs(mean[WIDTH]), 1.0) / max(depth + reach / 2, 0.1)
+    shortest *= (1 - max(hidden[1], hidden[3])) * (1 - max(hidden[0], hidden[2]) / 2)
+    if max(hidden[0], hidden[2]) > 0.5 and hidden[3] < 0.3:
+        # A cut box's edges count for little, but its foot cannot be above the object's far end.
+        right, up = (edges[0] + edges[2]) / 2, scene.rotation[:, 2]
+        rise = up[0] * right + up[1] * edges[3] + up[2]
+        rise /= math.sqrt(max(1 + right**2 + edges[3] ** 2 - rise**2, 1e-6))
+        far_end = (z - 0.5 + BUMPER) / (math.hypot(mean[X], mean[Y]) + 0.4 * reach)
+        if z < 0 and rise > far_end + 2 * (scene.model.pitch_rad + seen["sigmas"][3]):
+            return True
+    height = edges[3] - edges[1]
+    return not shortest / IMPOSSIBLE_RATIO <= height <= tallest * IMPOSSIBLE_RATIO
 
 
 @exact_part

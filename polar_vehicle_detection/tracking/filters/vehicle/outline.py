@@ -72,7 +72,7 @@ def place_on_box(
 ) -> float:
     """Move a vehicle until it fills the box's uncut edges; return the log of its excess width.
 
-    Its distance comes from the box's size, or from its footprint's height `z` if that is negative.
+    Its distance comes from the box's size, or, if `z` is negative, from its foot standing there.
     """
     fitted, jacobian, centre = np.zeros(4), np.zeros((4, 6)), np.zeros(2)
     centre[0], centre[1] = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
@@ -86,6 +86,8 @@ def place_on_box(
         outline(vehicle, roof, rotation, fitted, jacobian)
         for k in range(2):
             share = 0.5 + (int(cut[k + 2]) - int(cut[k])) / 2  # of the first edge
+            if k == 1 and z < 0:
+                share = 0.0
             errors = box[k] - fitted[k], box[k + 2] - fitted[k + 2]
             centre[k] += 0.8 * (share * errors[0] + (1 - share) * errors[1])
         ratio = (fitted[axis + 2] - fitted[axis]) / (box[axis + 2] - box[axis])

@@ -48,8 +48,10 @@ def start(track: np.void, seen: np.void, scene: Scene, heading_rad: float) -> fl
     slope_variance = model.slope_rad**2 + scene.estimated[1, 1]
     # What is left of a cut box says little of its distance, so ask the road if that is in view.
     tilt = math.sqrt(slope_variance + model.pitch_rad**2) * math.hypot(vehicle[X], vehicle[Y])
-    if (cut[0] or cut[1] or cut[2]) and not cut[3] and vehicle[outline.Z] < -5 * tilt:
-        outline.place_on_box(vehicle, roof, rotation, box, cut, -scene.height_m * size[0])
+    # A part is no larger than the whole, so the road can only bring it nearer.
+    road_z = -scene.height_m * size[0]
+    if (cut[0] or cut[1] or cut[2]) and not cut[3] and vehicle[outline.Z] < min(-5 * tilt, road_z):
+        outline.place_on_box(vehicle, roof, rotation, box, cut, road_z)
 
     x, y, z = vehicle[X], vehicle[Y], vehicle[outline.Z]
     in_lane = scene.lane_odds > 5 and abs(math.sin(heading_rad - scene.lane_rad)) < 0.25
