@@ -5,7 +5,7 @@ A Rauch-Tung-Striebel pass then brings what later frames showed back to the earl
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ LAG_FRAMES = 1000
 # It takes about this long to see that what was parked has moved off.
 MOVING_OFF_S = 2.0
 FIRST_HEADING_S = 1.5  # a vehicle turns little in this time
+SOLID = [one.name for one in fields(Track) if one.default is None]  # its 3D fields
 
 
 def smooth_track(life: dict[int, Track], results: Sequence[TrackerResult]) -> dict[int, Track]:
@@ -41,24 +42,16 @@ def smooth_track(life: dict[int, Track], results: Sequence[TrackerResult]) -> di
         tracks.append(replace(flat, object_class=final.object_class))
     if locator := frames[-1].locator:
         early = [life[first + index] for index in known[times_s[known] <= FIRST_HEADING_S]]
-        solid = [track for track in early if track.velocity_mps is not None and track.heading_rad]
-        heading_rad = solid[-1].heading_rad if solid and locator.static_platform else None
+        moving = [track for track in early if track.velocity_mps is not None and track.heading_rad]
+        heading_rad = moving[-1].heading_rad if moving and locator.static_platform else None
         for index, row in _smoothed_rows(locator, final, heading_rad, frames, times_s):
             frame = frames[index]
             places = locator.filter.places(row, frame.pose is not None)
             on_earth = None
             if frame.geo_reference is not None and frame.pose is not None:
                 on_earth = frame.geo_reference.locate(places.state[:, :3], frame.pose)
-            track = tracks[index]
-            fields: tuple = (
-                track.id,
-                track.box,
-                track.score,
-                track.type_probabilities,
-                track.seconds_unseen,
-            )
-            fields += (*next(solid_fields(places, locator.camera, on_earth)), final.object_class)
-            tracks[index] = Track(*fields)
+            solid = next(solid_fields(places, locator.camera, on_earth))
+            tracks[index] = replace(tracks[index], **dict(zip(SOLID, solid, strict=True)))
     return dict(enumerate(tracks, first))
 
 
@@ -108,10 +101,10 @@ def _smooth_backwards(
     predicted: np.ndarray,
     transitions: np.ndarray,
     times_s: np.ndarray,
-    fields: tuple[str, str],
+    names: tuple[str, str],
 ) -> None:
     """x_k += G (x_k+1 - x_k+1|k) and P_k += G (P_k+1 - P_k+1|k) G', with G = P_k F' P_k+1|k^-1."""
-    count, (mean, covariance) = len(rows), fields
+    count, (mean, covariance) = len(rows), names
     predicted, transitions, times_s = predicted[1:count], transitions[1:count], times_s[:count]
     # Nothing is carried back past a restart of a filter.
     linked = (rows["starts"][1:] == rows["starts"][:-1]) & predicted["located"][:, None]

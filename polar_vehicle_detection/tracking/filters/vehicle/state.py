@@ -62,24 +62,25 @@ class Model(NamedTuple):
     # EDGE_BIAS: its time constant, and its sigma in two parts, by the box's size and its jitter.
     bias_s: float
     bias_share: float
+    side_bias: float  # how much larger that share is for the sides, which turn with the view
     bias_per_jitter: float = 1.5
-    side_bias: float = 1.5  # how much larger that share is for the sides, which turn with the view
     cut_bias: float = 1.0  # what it grows by when half the box is cut off, in heights of the box
 
 
 # Chosen on KITTI's training drives, the first halves of the recordings, and the simulator.
 ON_VEHICLE = Model(
-    contact=0.04,
-    camber_rad=0.0075,
+    contact=0.05,
+    camber_rad=0.006,
     slope_rad=0.007,
-    pitch_rad=0.009,
+    pitch_rad=0.013,
     pitch_s=2.0,
     range_wander=0.004,
     bearing_wander_rad=0.003,
-    parked_limit=1.0,
+    parked_limit=0.8,
     acceleration_mps2=2.0,
     bias_s=3.0,
     bias_share=0.03,
+    side_bias=2.2,
 )
 FIXED = Model(
     contact=0.04,
@@ -93,6 +94,7 @@ FIXED = Model(
     acceleration_mps2=1.5,
     bias_s=1.5,
     bias_share=0.02,
+    side_bias=1.5,
 )
 
 
