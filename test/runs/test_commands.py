@@ -81,6 +81,10 @@ def test_a_cluster_gives_the_serial_results_and_a_killed_worker_loses_nothing(
     def kill_the_worker_of_a():
         with Path("a/3.png").open("wb"):
             Path("real.png").replace("a/3.png")
+            # Frames are read ahead, so the earlier ones may not have been written yet.
+            deadline_s = time.monotonic() + 300
+            while not Path("out/a/tracks.csv").exists() and time.monotonic() < deadline_s:
+                time.sleep(0.05)
             for worker in workers:
                 paths = [file.path for file in psutil.Process(worker.pid).open_files()]
                 if any(path.endswith("out/a/tracks.csv") for path in paths):

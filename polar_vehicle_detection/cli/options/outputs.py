@@ -33,11 +33,10 @@ def claim_model(out: Path, suffix: str, overwrite: bool) -> None:
 
 def _inputs(context: click.Context) -> Iterator[Path]:
     for parameter in context.command.params:
-        kinds = getattr(parameter.type, "types", [parameter.type])
-        must_exist = any(getattr(kind, "exists", False) for kind in kinds)
+        is_output = isinstance(parameter.type, click.Path) and not parameter.type.exists
         is_source = isinstance(parameter, click.Argument) or parameter.name == "unpolarised"
         for value in _flat(context.params.get(str(parameter.name))):
-            if isinstance(value, Path) and must_exist:
+            if isinstance(value, Path) and not is_output:
                 yield value
                 if parameter.name in RIG_PARAMETERS:
                     yield from _files_of_rig(value)
