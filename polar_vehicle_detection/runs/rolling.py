@@ -22,6 +22,7 @@ DETAILED = (
 )
 # Room is left for the next period, and for the rest of the system.
 MIN_FREE_BYTES = 2 * 10**9
+MIN_PERIOD_BYTES = 10**8
 
 
 class RollingFolder:
@@ -39,6 +40,12 @@ class RollingFolder:
         self._path.mkdir(parents=True, exist_ok=True)
         (self._path / MARK).touch()
         self._carries_on = True
+
+    def is_full(self) -> bool:
+        """Say whether this period must end early, as only earlier ones can be pruned."""
+        used = sum(_bytes_in(self._path / name) for name in BULKY if (self._path / name).exists())
+        room = min(self._keep_bytes / 4, shutil.disk_usage(self._path).free - MIN_FREE_BYTES / 2)
+        return used > max(room, MIN_PERIOD_BYTES)
 
     def _move_aside(self) -> None:
         began = datetime.fromtimestamp((self._path / MARK).stat().st_mtime).astimezone()

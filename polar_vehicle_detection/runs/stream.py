@@ -54,7 +54,8 @@ def run_stream(
             for topic, item in items:
                 if topic == topics.raw(rig.primary):
                     now = (item.stamp_ns + offset_ns) // (options.roll_s * NS_PER_S)
-                    if folder is None or now != period:
+                    is_due = time.monotonic() > report_s
+                    if folder is None or now != period or (is_due and rolling.is_full()):
                         if folder is None:
                             say(f"Watching {feed.title}. Ctrl-C stops. Open {out / REPORT}")
                         files.close()
@@ -63,7 +64,8 @@ def run_stream(
                         files.callback(rolling.join_counts)
                         folder = RunFolder(out, rig, index, feed.title, options.with_masks, as_json)
                         files.enter_context(folder)
-                    elif (start_s := time.monotonic()) > report_s:
+                    elif is_due:
+                        start_s = time.monotonic()
                         folder.write_report()
                         taken_s = time.monotonic() - start_s
                         report_s = start_s + max(REPORT_EVERY_S, taken_s / REPORT_SHARE)

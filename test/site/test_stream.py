@@ -175,6 +175,15 @@ def test_a_run_outlives_its_server_rolls_over_and_keeps_the_password(
     assert "s3cr" not in "".join(commands) and "Traceback" not in log.read_text()
 
 
+def test_a_period_ends_early_when_it_has_grown_large(tmp_path, monkeypatch):
+    for name in ("MIN_FREE_BYTES", "MIN_PERIOD_BYTES"):
+        monkeypatch.setattr(f"polar_vehicle_detection.runs.rolling.{name}", 0)
+    rolling = RollingFolder(tmp_path, keep_bytes=4000, overwrite=False)
+    for size, is_full in ((900, False), (1100, True)):
+        (tmp_path / "overlay.mp4").write_bytes(bytes(size))
+        assert rolling.is_full() == is_full
+
+
 def test_old_videos_go_first_and_counts_stay(tmp_path, monkeypatch):
     monkeypatch.setattr("polar_vehicle_detection.runs.rolling.MIN_FREE_BYTES", 0)
     for number in range(5):

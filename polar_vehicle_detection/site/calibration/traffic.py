@@ -76,6 +76,9 @@ def calibrate_from_traffic(
     habit_variance = 0.0 if lens else HABIT_ZOOM_SIGMA**2
     lens = lens or views.starting_lens(size)
     sightings = _gather(results, size, lens)
+    # Errors of the model do not average away, so more vehicles must not outvote an ordinary lens.
+    if habit_variance:
+        view_sigmas[views.ZOOM] /= math.sqrt(len(sightings.edges) / MIN_VEHICLES)
     fits = [
         _Adjustment(sightings, view_prior, view_sigmas, pitch_rad)
         for pitch_rad in STARTING_PITCHES_RAD
