@@ -42,7 +42,11 @@ def viewable(pixels: np.ndarray) -> np.ndarray:
 
 
 def draw_overlay(
-    pixels: np.ndarray, tracks: Tracks, trails: Mapping[int, np.ndarray], plan: Plan | None
+    pixels: np.ndarray,
+    tracks: Tracks,
+    trails: Mapping[int, np.ndarray],
+    plan: Plan | None,
+    in_kmh: bool = False,
 ) -> np.ndarray:
     """Without a `plan`, as for a camera with no intrinsics, there is no plan view."""
     picture = viewable(pixels)
@@ -55,7 +59,7 @@ def draw_overlay(
     status = "cues: " + (", ".join(tracks.live_cues) or "none")
     labels.write("BLIND" if tracks.blind else status, (4, 4), RED if tracks.blind else WHITE)
     for track, box in zip(near_first, boxes, strict=True):
-        text = label(track, plan.camera_m if plan else np.zeros(2))
+        text = label(track, plan.camera_m if plan else np.zeros(2), in_kmh)
         labels.attach(text, box, track_colour(track.id))
     if plan is None:
         return picture

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from polar_vehicle_detection.display.plan import Plan, on_page
 from polar_vehicle_detection.display.site import camera_part
 from polar_vehicle_detection.display.style import track_colour
 from polar_vehicle_detection.display.summary import SEEING, Summary
-from polar_vehicle_detection.io.tables.events import local_time, slowness
+from polar_vehicle_detection.io.tables.events import local_time
 from polar_vehicle_detection.site import counts
 from polar_vehicle_detection.stamped import NS_PER_S, Event, Hypothesis
 
@@ -33,7 +33,8 @@ TEMPLATES = jinja2.Environment(
 class SiteReport:
     counts: counts.Counts
     events: list[tuple[Event, str, float]]  # each with its picture, and its time in the video
-    outlines_m: Mapping[str, np.ndarray] = field(default_factory=dict)
+    outlines_m: Mapping[str, np.ndarray]
+    notes: list[str]
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -71,7 +72,6 @@ def write_report(
         seeing=SEEING,
         colour=lambda track_id: "#{2:02x}{1:02x}{0:02x}".format(*track_colour(track_id)),
         clock=_clock,
-        slowness=slowness,
         speed_figures=counts.mean_and_85th_kmh,
         speed_bins=_speed_bins,
     )

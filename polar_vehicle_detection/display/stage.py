@@ -24,8 +24,8 @@ class DisplaySettings(Settings):
 
 
 class Display:
-    def __init__(self, settings: DisplaySettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: DisplaySettings, in_kmh: bool = False) -> None:
+        self._settings, self._in_kmh = settings, in_kmh
         self._pose = np.eye(4)
         self._has_odometry = False
         self._plan = Plan(settings.plan_range_m or 80.0, np.zeros(2), 0.0)
@@ -56,7 +56,7 @@ class Display:
 
     def overlay(self, tracks: Tracks, frame: Frame, with_plan: bool) -> Frame:
         picture = draw_overlay(
-            frame.pixels, tracks, self._trails(), self._plan if with_plan else None
+            frame.pixels, tracks, self._trails(), self._plan if with_plan else None, self._in_kmh
         )
         return Frame(tracks.stamp_ns, picture)
 

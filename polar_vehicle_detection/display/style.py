@@ -4,6 +4,7 @@ import colorsys
 
 import numpy as np
 
+from polar_vehicle_detection.site.counts import KMH_PER_MPS
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, Track
 
 GOLDEN_RATIO = 0.618034
@@ -18,14 +19,15 @@ def track_colour(track_id: int) -> tuple[int, ...]:
     return tuple(round(255 * value) for value in reversed(colour))
 
 
-def label(track: Track, camera_m: np.ndarray) -> str:
+def label(track: Track, camera_m: np.ndarray, in_kmh: bool = False) -> str:
     words = [f"#{track.id}"]
     if track.type != UNKNOWN_TYPE:
         words.append(track.type)
     if track.position_m is not None:
         words.append(f"{np.linalg.norm(track.position_m[:2] - camera_m):.0f} m")
     if track.velocity_mps is not None:
-        words.append(f"{np.linalg.norm(track.velocity_mps):.0f} m/s")
+        speed_mps = np.linalg.norm(track.velocity_mps)
+        words.append(f"{KMH_PER_MPS * speed_mps:.0f} km/h" if in_kmh else f"{speed_mps:.0f} m/s")
     return " ".join(words)
 
 

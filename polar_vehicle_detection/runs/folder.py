@@ -139,8 +139,8 @@ class RunFolder:
         site = None
         if self.site:
             self.site.write_counts()
-            self.summary.totals = totals_text(self.site.counts)
-            site = self.site.report(self._video_rate_hz, self.summary.size)
+            site = self.site.report(self._video_rate_hz, self.summary)
+            self.summary.totals = "\n".join([totals_text(site.counts), *site.notes])
         write_report(self._folder / REPORT, self.summary, self._title, VIDEO, site)
 
     def write(self, topic: str, item: Any) -> None:

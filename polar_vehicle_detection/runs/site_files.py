@@ -2,6 +2,7 @@
 
 import bisect
 from array import array
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from polar_vehicle_detection.atomic import whole_file
 from polar_vehicle_detection.display.report import SiteReport
 from polar_vehicle_detection.display.site import camera_part, event_picture
+from polar_vehicle_detection.display.summary import Summary
 from polar_vehicle_detection.geometry.camera import Camera
 from polar_vehicle_detection.io.frames.images import write_image
 from polar_vehicle_detection.io.tables.events import (
@@ -17,17 +19,20 @@ from polar_vehicle_detection.io.tables.events import (
     EventLines,
     count_rows,
     event_row,
+    slowness,
 )
 from polar_vehicle_detection.io.tables.table import TableWriter
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.cameras import camera_for_frame, load_camera
 from polar_vehicle_detection.runs.frame_index import FrameIndex
 from polar_vehicle_detection.site.counts import Counts
-from polar_vehicle_detection.site.places import outlines
+from polar_vehicle_detection.site.lines import passing_beside
+from polar_vehicle_detection.site.places import outlines, points_of
 from polar_vehicle_detection.site.stage import REMEMBERED_FRAMES
 from polar_vehicle_detection.stamped import Events, Frame
 
 EVENTS_CSV, COUNTS_CSV, EVENT_PICTURES = "events.csv", "counts.csv", "events"
+MIN_BESIDE, MIN_BESIDE_SHARE = 3, 0.03
 
 
 def remove_site_files(folder: Path) -> None:
@@ -75,15 +80,31 @@ class SiteFiles:
         with whole_file(path) as draft, TableWriter(draft, COUNT_COLUMNS) as table:
             table.write_rows(count_rows(self.counts))
 
-    def report(self, video_rate_hz: float, size: tuple[int, int] | None) -> SiteReport:
+    def report(self, video_rate_hz: float, summary: Summary) -> SiteReport:
+        size = summary.size
         rig, settings = self._rig, self._rig.cameras[self._rig.primary]
         camera = camera_for_frame(settings, load_camera(settings), None, size) if size else Camera()
         pictures = map(_picture_name, range(len(self._video_frames)))
         times_s = ((frame + 0.5) / video_rate_hz for frame in self._video_frames)
         events = list(zip(self.counts.events, pictures, times_s, strict=True))
-        return SiteReport(
-            self.counts, events, outlines(rig.site, camera, rig.origin, in_pixels=False)
-        )
+        outlines_m = outlines(rig.site, camera, rig.origin, in_pixels=False)
+        return SiteReport(self.counts, events, outlines_m, list(filter(None, self._notes(summary))))
+
+    def _notes(self, summary: Summary) -> Iterator[str]:
+        """Yield what a reader of the counts and speeds must know."""
+        site = self._rig.site
+        yield slowness(self.counts.rate_hz)
+        for name, line in site.lines.items():
+            paths = (one.path_px if line.px else one.path_m for one in summary.vehicles.values())
+            beside = passing_beside(points_of(line, self._rig.origin), paths)
+            counted = sum(event.place == name for event in self.counts.events)
+            if beside >= max(MIN_BESIDE, MIN_BESIDE_SHARE * counted):
+                yield (
+                    f'{beside} tracks passed just beyond an end of the line "{name}". '
+                    "Lengthen it if they should count."
+                )
+        if site.speed_error_percent:
+            yield f"Speeds are calibrated to {site.speed_error_percent:g}%, 19 times in 20."
 
     def close(self) -> None:
         self._table.close()

@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ SWING_SIZES = 0.6
 # A vehicle that is found just past a line, or lost just before it, has crossed it too, if its speed
 # over STEADY_S is brisk and would take it there within UNSEEN_S.
 STEADY_S, UNSEEN_S, BRISK_SIZES_PER_S = 0.25, 0.6, 2.0
+BESIDE_SHARE = 0.15
 SAME_LANE_SIZES, SAME_VEHICLE_SIZES = 0.25, 2.0
 
 
@@ -35,6 +37,17 @@ def crossings(
     beside = _cross(end - start, points - start) > 0
     for n in np.flatnonzero(((before > 0) != (after > 0)) & (beside[:-1] != beside[1:])):
         yield (1 if after[n] > 0 else -1), before[n] / (before[n] - after[n])
+
+
+def passing_beside(points: np.ndarray, paths: Iterable[np.ndarray]) -> int:
+    """Count the paths that miss a line, but would cross it if it were a little longer."""
+    beyond = BESIDE_SHARE * (points[-1] - points[0])
+    ends = ((points[0], points[0] - beyond), (points[-1], points[-1] + beyond))
+
+    def meets(path: np.ndarray, segments: Iterable[tuple[np.ndarray, np.ndarray]]) -> bool:
+        return any(next(crossings(path, *segment), None) for segment in segments)
+
+    return sum(meets(path, ends) and not meets(path, pairwise(points)) for path in paths)
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,9 @@ class SiteSettings(Settings):
     road_points: tuple[RoadPoint, ...] = Field(
         (), max_length=MAX_POINTS, description="A list, for `pvd calibrate ground`."
     )
+    speed_error_percent: float | None = Field(
+        None, gt=0, description="The 95% bound that `pvd calibrate ground` found, for the report."
+    )
     interval_s: int = Field(900, ge=1, le=86_400, description="The length of a row of counts.")
     min_score: float = Field(
         0.7,

@@ -13,6 +13,7 @@ from polar_vehicle_detection.io.tables.events import EventLines, count_rows
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.pipeline.rig.validation import validated
 from polar_vehicle_detection.site.counts import Counts
+from polar_vehicle_detection.site.lines import passing_beside
 from polar_vehicle_detection.site.places import Origin
 from polar_vehicle_detection.site.settings import SiteSettings
 from polar_vehicle_detection.site.stage import Site
@@ -240,3 +241,8 @@ def test_events_from_a_table_of_boxes(run_pvd, tmp_path, monkeypatch):
         "frame,time_s,id,type,event,place,direction,speed_mps",
         "20,2.0,1,unknown,crossed,gate,rightward,",
     ]
+
+
+def test_paths_that_just_miss_a_line_are_noticed():
+    paths = [np.array([[0, y], [150, y], [300, y + 1.0]]) for y in (100, 235, 250, 400)]
+    assert passing_beside(np.array([[170.0, 40], [170, 240]]), [*paths, np.empty((0, 2))]) == 1

@@ -95,6 +95,7 @@ def test_points_on_earth_are_saved_in_the_rig(tmp_path, run_pvd, monkeypatch):
         (55.9, -3.3), abs=1e-6
     )
     assert camera.mount.sigma_deg is not None  # so that the tracker keeps it
+    assert 0 < rig.site.speed_error_percent < 3
     assert rig.origin.heading_deg == pytest.approx(225, abs=0.02)
     assert (tmp_path / "rig.yaml").read_text().startswith(RIG)
     assert (tmp_path / "rig.yaml").stat().st_mode & 0o777 == 0o640

@@ -10,7 +10,7 @@ def test_the_bus_stops_once(data):
         "zones": {"stop": {"px": [[100, 330], [560, 330], [560, 480], [100, 480]]}},
     }
     rig = Rig(cameras={"lwir": {"kind": "thermal"}}, site=site)
-    results = islice(run(data / "thermal-clips/bus-stops.mp4", rig), 420)
+    results = islice(run(data / "thermal-clips/bus-stops.mp4", rig), 470)
     events = [event for result in results for event in result.events]
     assert sorted(event.event for event in events) == ["crossed", "entered", "left", "stopped"]
     assert len({event.id for event in events}) == 1

@@ -81,7 +81,7 @@ def command(
         found, vehicles = calibrate_from_traffic(look.tracks, look.size, lens, car_length_m)
         notes = [
             f"Rough: from {vehicles} vehicles, taking the usual car as {car_length_m:g} m long.",
-            "The height and the angles may be out by half. Road points do far better.",
+            "Distances across the road may be out by a factor of two. Road points do far better.",
         ]
     assert found.camera.intrinsics is not None
     notes.append(f"The focal length is {found.camera.intrinsics.fx:.1f} px.")

@@ -52,6 +52,7 @@ def rig_lines(
     if is_fixed:
         own["mount"]["sigma_deg"] = round(min(max(found.angle_error_deg, 0.01), MAX_SIGMA_DEG), 2)
     lines: dict[str, Any] = {"platform": "static", "cameras": {camera: own}}
+    lines["site"] = {"speed_error_percent": max(round(200 * found.speed_error, 1), 0.1)}
     if found.origin:
         lines["tracker"] = {key: round(value, 8) for key, value in vars(found.origin).items()}
     return lines

@@ -66,8 +66,8 @@ def totals_text(counts: Counts) -> str:
         count = "not seen" if whole.count(events) is None else len(events)
         lines.append(f"{place}, {direction or event}: {count}{speeds}")
     watched_s = (whole.end_ns - whole.start_ns) / NS_PER_S
-    lines.append(f"Blind for {whole.blind_s:.1f} of {watched_s:.1f} s. {slowness(counts.rate_hz)}")
-    return "\n".join(lines).rstrip()
+    lines.append(f"Blind for {whole.blind_s:.1f} of {watched_s:.1f} s.")
+    return "\n".join(lines)
 
 
 class EventLines:

@@ -36,7 +36,8 @@ class DisplayStage(Stage[Tracks]):
         super().__init__("display", topics.TRACKS, companions, outputs)
 
     def start(self, rig: Rig) -> None:
-        self._camera, self._display = RigCamera(rig, rig.primary), Display(rig.display)
+        self._camera = RigCamera(rig, rig.primary)
+        self._display = Display(rig.display, in_kmh=bool(rig.site.places))
         is_calibrated = self._polarimeter and rig.cameras[self._polarimeter].calibration
         self._polarisation = PolarisationDisplay(RADIANCE if is_calibrated else COUNTS)
         self._outlines_px = lru_cache(1)(
