@@ -76,7 +76,7 @@ class Detector:
         )
 
     def __call__(self, image: ArrayLike | str | Path, time_s: float = 0.0) -> ShownDetections:
-        """`image` is a file, or an array of any depth that is grey or BGR, as OpenCV reads it."""
+        """`image` is a file, or a grey or BGR array of any bit depth, as OpenCV reads it."""
         if isinstance(image, str | Path):
             pixels = read_image(Path(image).expanduser())
         elif image is None:
@@ -152,6 +152,10 @@ class FrameResult:
     def time_s(self) -> float:
         return self.tracks.stamp_ns / NS_PER_S
 
+    def draw(self) -> np.ndarray:
+        """Return the picture with the tracks on it, as 8-bit BGR."""
+        return self.tracks.draw()
+
     def __repr__(self) -> str:
         return f"frame {self.frame}, at {self.time_s:.3f} s\n{self.tracks}"
 
@@ -180,17 +184,23 @@ def _results(items: Iterable[topics.Message], rig: Rig) -> Iterator[FrameResult]
     raw, picture = topics.raw(rig.primary), topics.picture(rig, rig.primary)
     unanswered: deque[tuple[int, int]] = deque()  # each frame's number and stamp
     pixels: dict[int, np.ndarray] = {}
+    colours: dict[int, np.ndarray] = {}  # as they were read, since the stages get grey
 
     def counted() -> Iterator[topics.Message]:
         numbers, offset_ns = count(), _stamp_ns(rig.cameras[rig.primary].time_offset_s)
         for topic, item in items:
             if topic == raw:
                 unanswered.append((next(numbers), item.stamp_ns + offset_ns))
+                if raw == picture and item.pixels.ndim == 3:
+                    top, bottom = rig.cameras[rig.primary].rows_left_to_cut
+                    colours[unanswered[-1][1]] = item.pixels[top : len(item.pixels) - bottom]
             yield topic, item
 
     def result(found: Detections | None = None, tracks: Tracks | None = None) -> FrameResult:
         number, stamp_ns = unanswered.popleft()
-        seen = pixels.pop(stamp_ns, None)
+        seen, colour = pixels.pop(stamp_ns, None), colours.pop(stamp_ns, None)
+        if seen is not None and colour is not None and colour.shape[:2] == seen.shape:
+            seen = colour
         # A copy of the last picture is not searched again, and is not blind.
         if found is None or (found.stamp_ns != stamp_ns and (tracks is None or tracks.blind)):
             found = Detections.none(stamp_ns, None)

@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -72,6 +73,30 @@ def test_results_print_and_draw(detect, thermal_frames):
     assert found.draw()[y, x].tolist() == [80, 255, 80]
     assert "<img" in found._repr_html_()
     assert str(detect(np.zeros((64, 64)))).startswith("blind")
+
+
+@pytest.mark.parametrize("palette", [cv2.COLORMAP_JET, cv2.COLORMAP_INFERNO])
+def test_colour_pictures_are_drawn_as_they_are(detect, thermal_frames, tmp_path, palette):
+    grey = cv2.normalize(thermal_frames[0][0].pixels, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    colour = cv2.applyColorMap(grey, palette)
+    cv2.imwrite(str(tmp_path / "0.png"), colour)
+    found = detect(colour)
+    for result in (found, pvd.Tracker().update(found), *pvd.run(tmp_path)):
+        assert (result.draw() == colour).all(axis=2).mean() > 0.9
+    deep = replace(found, picture=colour.astype(np.uint16) * 200).draw()
+    assert np.corrcoef(deep.ravel(), colour.ravel())[0, 1] > 0.8
+
+
+def test_labels_of_boxes_in_one_place_do_not_cover_each_other(detect, thermal_frames):
+    found = detect(thermal_frames[0][0].pixels)
+
+    def text_px(count):
+        boxes, types = np.tile([200.0, 200, 260, 240], (count, 1)), np.full((count, 4), 0.25)
+        crowd = {"boxes": boxes, "scores": np.ones(count), "type_probabilities": types}
+        drawn = replace(found, picture=np.zeros((512, 640)), classes=(), **crowd).draw()
+        return np.count_nonzero(drawn.min(axis=2) > 128)
+
+    assert text_px(3) == pytest.approx(3 * text_px(1), rel=0.05) and text_px(1)
 
 
 def test_run_equals_the_command_with_a_result_for_a_damaged_frame(folder, run_pvd):

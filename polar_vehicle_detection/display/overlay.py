@@ -26,19 +26,22 @@ class Plan(NamedTuple):
 
 
 def viewable(pixels: np.ndarray) -> np.ndarray:
-    """Return any grey frame as BGR that people can read, at the overlay's size."""
-    height, width = pixels.shape
+    """Return a grey or BGR frame as 8-bit BGR that people can read, at the overlay's size."""
+    height, width = pixels.shape[:2]
     scale = min(HEIGHT_PX / height, MAX_WIDTH_PX / width)
     # A small frame is enlarged a whole number of times, which keeps it sharp.
     scale = round(scale) if scale >= 1 else scale
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
     method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_AREA
-    grey = cv2.resize(pixels.astype(np.float32), size, interpolation=method)
+    if pixels.ndim == 3 and pixels.dtype == np.uint8:  # It was made to be looked at.
+        return cv2.resize(pixels, size, interpolation=method)
+    values = cv2.resize(pixels.astype(np.float32), size, interpolation=method)
     # A cold sky takes most of a thermal frame's range, so half of the tone curve equalises.
-    levels = np.percentile(grey[::4, ::4], np.linspace(0.5, 99.5, 17))
+    levels = np.percentile(values[::4, ::4], np.linspace(0.5, 99.5, 17))
     linear = (levels - levels[0]) / max(levels[-1] - levels[0], 1e-12)
     tones = (linear + np.linspace(0, 1, len(levels))) * linear[-1] * 255 / 2
-    return cv2.cvtColor(np.interp(grey, levels, tones).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    toned = np.interp(values, levels, tones).astype(np.uint8)
+    return toned if toned.ndim == 3 else cv2.cvtColor(toned, cv2.COLOR_GRAY2BGR)
 
 
 def draw_overlay(

@@ -4,11 +4,13 @@ import base64
 import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import product
 from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
+from polar_vehicle_detection.display.labels import DARK, Labels
 from polar_vehicle_detection.display.overlay import draw_overlay, viewable
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.stamped import Detections, Track, Tracks
@@ -30,10 +32,12 @@ class Shown:
         """Return the picture with the boxes on it, as 8-bit BGR."""
         if self.picture is None or not self.picture.size:
             raise InputError("this result has no picture to draw on")
-        grey = np.atleast_3d(self.picture)[..., :3].mean(axis=2, dtype=np.float32)
-        return self._drawn(np.nan_to_num(grey, nan=np.nanmedian(grey)))
+        pixels = np.atleast_3d(self.picture)[..., :3]
+        if not (finite := np.isfinite(pixels)).all():
+            pixels = np.where(finite, pixels, np.median(pixels[finite]) if finite.any() else 0)
+        return self._drawn(pixels if np.ptp(pixels, axis=2).any() else pixels[..., 0])
 
-    def _drawn(self, grey: np.ndarray) -> np.ndarray:
+    def _drawn(self, pixels: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def _repr_html_(self) -> str:
@@ -56,13 +60,15 @@ class ShownDetections(Shown, Detections):
         ]
         return _table(["type", "score", "x1", "y1", "x2", "y2"], rows, self.blind)
 
-    def _drawn(self, grey: np.ndarray) -> np.ndarray:
-        picture = viewable(grey)
-        corners = np.rint(self.boxes * len(picture) / len(grey)).astype(int).tolist()
-        for kind, score, (x1, y1, x2, y2) in zip(self.types, self.scores, corners, strict=True):
-            cv2.rectangle(picture, (x1, y1), (x2, y2), BOX_COLOUR, 2)
-            corner, font = (x1, max(y1 - 5, 12)), cv2.FONT_HERSHEY_SIMPLEX
-            cv2.putText(picture, f"{kind} {score:.2f}", corner, font, 0.4, BOX_COLOUR)
+    def _drawn(self, pixels: np.ndarray) -> np.ndarray:
+        picture = viewable(pixels)
+        corners = np.rint(self.boxes * len(picture) / len(pixels)).astype(int).tolist()
+        # A dark rim keeps a box visible on a picture of its own colour.
+        for (colour, thickness), box in product(((DARK, 3), (BOX_COLOUR, 2)), corners):
+            cv2.rectangle(picture, box[:2], box[2:], colour, thickness)
+        labels = Labels(picture)
+        for kind, score, box in zip(self.types, self.scores, corners, strict=True):
+            labels.attach(f"{kind} {score:.2f}", box, BOX_COLOUR)
         return picture
 
 
@@ -87,8 +93,8 @@ class ShownTracks(Shown, Tracks):
                 rows[-1] += ["", ""] if vector is None else _numbers(vector[:2], 1)
         return _table(header, [row[: len(header)] for row in rows], self.blind)
 
-    def _drawn(self, grey: np.ndarray) -> np.ndarray:
-        return draw_overlay(grey, self, {}, None)
+    def _drawn(self, pixels: np.ndarray) -> np.ndarray:
+        return draw_overlay(pixels, self, {}, None)
 
 
 def _numbers(values: np.ndarray, decimals: int) -> list[str]:
