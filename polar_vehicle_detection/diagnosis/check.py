@@ -82,7 +82,7 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
         if camera.mount:
             yield from _mount(name, camera.mount)
         elif name == rig.primary:
-            yield Finding("warning", name, "with no `mount` or TF, range comes from height alone")
+            yield Finding("warning", name, _why_no_mount(robot, name))
         if not (sources or camera.driver):
             yield from _lens(rig, name, None, None)
             yield Finding("ok", name, "its frames are not checked, as no recording is given")
@@ -97,6 +97,21 @@ def _findings(rig: Rig, sources: Sequence[str], frame_count: int) -> Iterator[Fi
             yield Finding("error", topics.ODOMETRY, robot.odometry_fault)
         yield from _clocks(rig, recording, sample)
         yield from _trial_run(rig, sample)
+
+
+def _why_no_mount(robot: Robot, name: str) -> str:
+    if not robot.tree.links:
+        return "with no `mount` or TF, range comes from height alone"
+    frame = robot.rig.cameras[name].frame_id
+    cause = (
+        f"TF does not join its frame `{frame}` to `{robot.rig.base_frame}`"
+        if frame
+        else "its images name no TF frame"
+    )
+    return (
+        f"{cause}, so range comes from height alone; give it a `mount`, "
+        f"or set its `frame_id` to one of {', '.join(robot.tree.frames)}"
+    )
 
 
 def _from_driver(rig: Rig, name: str, frame_count: int) -> list[Message]:
@@ -135,7 +150,8 @@ def _lens(
         else:
             yield Finding("warning", name, f"{text}; check the units of its focal length")
     elif lens is None and size:
-        yield Finding("warning", name, "it has no intrinsics")
+        cause = ": its CameraInfo is uncalibrated" if calibration and not settings.driver else ""
+        yield Finding("warning", name, f"it has no intrinsics{cause}")
     elif lens is None and not settings.has_lens:
         yield Finding("warning", name, "the rig gives no lens, so its driver must send CameraInfo")
 

@@ -147,10 +147,15 @@ def _camera_lines(
         yield f"time_offset_s: {offset_s:.2f}  # its clock is not the first camera's; refine this"
     info = topics.info_beside(camera.topic)
     calibrations = bag.items({info} & set(_held(bag, CAMERA_INFO)))
-    if any(getattr(item, "intrinsics", None) for _, item in islice(calibrations, 1)):
+    sent = [item for _, item in islice(calibrations, 1)]
+    if any(getattr(item, "intrinsics", None) for item in sent):
         yield f"# Its lens comes from {json.dumps(info)}."
     else:
-        yield "# The bag has no lens for it. For 3D, give its calibration file, or the two sizes."
+        if sent:
+            yield f"# The camera is uncalibrated: the matrix in {json.dumps(info)} is all zeros."
+        else:
+            yield "# The bag has no lens for it."
+        yield "# For 3D, give its calibration file, or the two sizes."
         yield f"# camera_info: {CAMERA_NAMES[camera.kind]}.yaml"
         yield "# focal_length_mm: 13"
         yield "# sensor_width_mm: 10.88"

@@ -4,6 +4,7 @@ import cv2
 import pytest
 import yaml
 
+from polar_vehicle_detection.geometry.camera import Calibration
 from polar_vehicle_detection.io.bags.reader import BagReader
 from polar_vehicle_detection.io.bags.writer import BagWriter
 from polar_vehicle_detection.pipeline.rig import load_rig
@@ -72,6 +73,23 @@ def test_frames_that_do_not_fit_the_rig_fail_the_check(check, thermal_frames, tm
     assert code == 1
     assert "error   lwir: the frames are in false colour" in printed
     assert printed.count("640x512 but the calibration is for 320x256") == 1
+
+
+def test_a_frame_that_tf_lacks_is_named_beside_those_that_it_has(check, robot_bag):
+    camera = {"kind": "thermal", "topic": "/ir/image_raw", "frame_id": "bosun"}
+    printed = check({"lwir": camera}, robot_bag)[1]
+    assert "TF does not join its frame `bosun`" in printed and "boson" in printed
+    assert "or TF" not in printed
+
+
+def test_a_camera_info_of_zeros_is_called_uncalibrated(run_pvd, thermal_frames, tmp_path):
+    frame, bag, rig = thermal_frames[0][0], tmp_path / "bag", tmp_path / "rig.yaml"
+    with BagWriter(bag) as writer:
+        writer.write("ir/camera_info", Calibration(frame.stamp_ns, None), "lens")
+        writer.write("ir/image_raw", frame, "lens")
+    assert run_pvd("init", bag, "--out", rig)[0] == 0
+    assert "uncalibrated" in rig.read_text()
+    assert "uncalibrated" in run_pvd("check", rig, bag)[1]
 
 
 def test_a_rig_alone_is_checked_for_what_is_unlikely(check):
