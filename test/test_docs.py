@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import click
@@ -73,6 +74,10 @@ def files(tmp_path_factory):
         cv2.imwrite(str(folder / f"{name}.png"), raw)
     rows = [f"{n},{n / 10},{100 + n},120,{140 + n},150,0.9" for n in range(9)]
     (folder / "boxes.csv").write_text("\n".join(["frame,time_s,x1,y1,x2,y2,score", *rows]))
+    with zipfile.ZipFile(folder / "export.zip", "w") as export:
+        export.write(folder / "images.json", "annotations/instances_default.json")
+    picture = min(folder.glob("frames/*.png")).name
+    (folder / "found.csv").write_text(f"frame,image,x1,y1,x2,y2,score\n0,{picture},9,9,50,40,0.9\n")
     (folder / "poses.txt").write_text("0 0 0 0 0 0 0 1\n1 5 0 0 0 0 0 1\n")
     (folder / "mine.py").write_text(example("mine.py"))
     return folder

@@ -141,5 +141,6 @@ def write_coco(
             for number, (image_id, name, box) in enumerate(rows, 1)
         ],
     }
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     with whole_file(path) as draft:
         draft.write_text(json.dumps(content) + "\n", encoding="utf-8")
