@@ -134,9 +134,12 @@ class Bench:
         numbers = [
             number
             for t in message.tracks
-            for vector in (t.position, t.velocity, t.size)
+            for vector in (t.position, t.size)
             for number in (vector.x, vector.y, vector.z, t.score, t.range_sigma, t.covariance.sum())
         ]
+        velocities = [(t.velocity.x, t.velocity.y, t.velocity.z) for t in message.tracks]
+        # A velocity that is not known yet is NaN in all three axes.
+        numbers += [number for one in velocities if not np.isnan(one).all() for number in one]
         has_tracks = bool(message.tracks) and not message.blind
         times_ns = time.time_ns(), stamp_of(message), self.detected_ns[-1]
         self.answers.append(Answer(*times_ns, has_tracks, np.isfinite(numbers).all()))
