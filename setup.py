@@ -23,7 +23,15 @@ setup(
         *(line.partition("  #")[0] for line in RUNTIME if not line.startswith("#")),
     ],
     extras_require={
-        "train": ["torch>=2.4", "huggingface_hub", "safetensors", "onnx", "pycocotools"],
+        "train": [
+            "torch>=2.4",
+            "huggingface_hub",
+            "safetensors",
+            "transformers",
+            "onnx",
+            "pycocotools",
+        ],
+        "teacher": ["huggingface_hub", "safetensors"],
         "batch": ["distributed>=2024.8"],
         "evaluate": ["matplotlib", "pycocotools", "tabulate"],
     },

@@ -18,6 +18,7 @@ from polar_vehicle_detection.pipeline.cues import CUES
 from polar_vehicle_detection.pipeline.feed import Feed, live_rig
 from polar_vehicle_detection.pipeline.graph import detection_stages
 from polar_vehicle_detection.pipeline.offline import run_offline
+from polar_vehicle_detection.pipeline.palettes import levels_of
 from polar_vehicle_detection.pipeline.recording import Recording
 from polar_vehicle_detection.pipeline.rig import Rig, load_rig
 from polar_vehicle_detection.pipeline.rig.validation import validated
@@ -49,7 +50,8 @@ def _as_rig(rig: AnyRig) -> Rig:
 class Detector:
     """Finds the vehicles in one picture, as `pvd detect` does.
 
-    `model` is a file from `pvd train detector`. A `rig` says which camera took the pictures.
+    `model` is a file from `pvd train detector`, or "teacher". A `rig` says which camera took the
+    pictures, and which classes to report.
     """
 
     def __init__(
@@ -129,7 +131,7 @@ class Tracker:
         picture = detections.picture if isinstance(detections, ShownDetections) else None
         found: Detections = ShownDetections.of(detections, picture, stamp_ns=stamp_ns)
         if self._looming and picture is not None and found.looming_per_s is None:
-            grey = np.atleast_3d(picture)[..., :3].mean(axis=2, dtype=np.float32)
+            grey = picture if picture.ndim == 2 else levels_of(picture)
             found = self._looming.measure(found, Frame(stamp_ns, grey))
         tracks = self._tracker.update(
             found,

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
+import numpy as np
 import onnxruntime
 
 from polar_vehicle_detection.errors import InputError
 
-FORMAT_VERSION = 1
+# The format of a new model, unless it names its own, and the formats that this release reads.
+FORMAT_VERSION, READABLE_FORMATS = 1, ("1", "2")
 
 
 def open_onnx_model(
@@ -32,9 +34,20 @@ def open_onnx_model(
     metadata = session.get_modelmeta().custom_metadata_map
     if metadata.get("pvd_kind") != kind:
         raise InputError(f"{path} is not a {kind} model made by `pvd train`")
-    if metadata.get("pvd_format") != str(FORMAT_VERSION):
+    if metadata.get("pvd_format") not in READABLE_FORMATS:
         raise InputError(
             f"{path} has model format {metadata.get('pvd_format')}, "
-            f"and this release reads format {FORMAT_VERSION}; upgrade the package"
+            f"and this release reads up to format {READABLE_FORMATS[-1]}; upgrade the package"
         )
     return session
+
+
+def pretrained_weights(name: str) -> dict[str, np.ndarray]:
+    """Return a public model's weights from the Hugging Face hub, or from its cache."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    try:
+        return load_file(hf_hub_download(name, "model.safetensors"))
+    except OSError as error:
+        raise InputError(f"the weights of {name} could not be downloaded: {error}") from error

@@ -19,7 +19,6 @@ def test_average_precision_keeps_its_floor(name, data, run_pvd, tmp_path):
     assert yaml.safe_load((scores / "scores.json").read_text())["ap"] >= AP50_FLOORS[name]
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="people who crawl look like cars")
 def test_people_give_no_vehicle_track(data):
     rig = Rig(platform="static", cameras={"lwir": {"kind": "thermal"}})
     results = run_offline(rig, Recording([str(data / "thermal-clips/people-only.mp4")], rig))

@@ -1,12 +1,9 @@
 """What polarisation adds to the whole system, on the simulator's ambient and crossover clips.
 
-python -m benchmarks.recognition.polarisation WORK [test|tune]
-
-WORK holds `zeroed_window.onnx`, from `pvd train shipped zeroed_window`.
+python -m benchmarks.recognition.polarisation [test|tune]
 """
 
 import sys
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -69,10 +66,10 @@ def run(rig, items):
     return found
 
 
-def run_zeroed(rig, items, work):
+def run_zeroed(rig, items):
     process = StokesStage.process
     with patch.object(StokesStage, "process", lambda *arguments: zeroed(process(*arguments))):
-        return run(rig | {"recognition": {"window_model": work / "zeroed_window.onnx"}}, items)
+        return run(rig, items)
 
 
 def figures(runs):
@@ -89,11 +86,11 @@ def figures(runs):
     return [frames, boxes.true_boxes, boxes.average_precision, *missed, *of_tracks]
 
 
-def main(work, split="test"):
+def main(split="test"):
     runs = {"with Q and U": [], "Q and U zeroed": []}
     for rig, items, truth in clips(split):
         runs["with Q and U"].append((truth, run(rig, items)))
-        runs["Q and U zeroed"].append((truth, run_zeroed(rig, items, Path(work))))
+        runs["Q and U zeroed"].append((truth, run_zeroed(rig, items)))
     rates = [f"Missed at {rate}" for rate in FALSE_BOXES_PER_FRAME]
     headers = ["System", "Frames", "Vehicles", "AP50", *rates, "Tracks: missed", "false a frame"]
     rows = [[name, *figures(each)] for name, each in runs.items()]

@@ -1,6 +1,6 @@
 """Recognition on real recordings: with and without the cues, black-hot, and read as mosaics.
 
-python -m benchmarks.recognition.real DATA [stills] [sequences] [clips]
+python -m benchmarks.recognition.real DATA [stills] [teacher] [sequences] [clips]
 """
 
 import sys
@@ -15,43 +15,68 @@ from polar_vehicle_detection import Detector
 from polar_vehicle_detection.evaluation.average_precision import precision_recall
 from polar_vehicle_detection.evaluation.matching import vehicles
 from polar_vehicle_detection.evaluation.tracking import tracking_scores
+from polar_vehicle_detection.geometry.boxes import iou
 from polar_vehicle_detection.io.frames.sources import open_frames
 from polar_vehicle_detection.io.labels import read_labels
 from polar_vehicle_detection.io.tables.boxes import BoxTable
+from polar_vehicle_detection.io.type_names import object_class
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.offline import run_offline
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.recognition.weighing import CONFIDENT_SCORE
-from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.training.scenes import read_scenes
 
 THERMAL, MOSAIC = {"kind": "thermal"}, {"kind": "polarimeter", "layout": LAYOUT}
+STILL_RUNS = {
+    "no cues": (THERMAL, (), None),
+    "cues": (THERMAL, None, None),
+    "as mosaics": (MOSAIC, None, None),
+}
 # Platform, kind, rate, the IoU of a match, and the lowest box that counts.
 SEQUENCES = {
     "thermal-motorway": ("static", "thermal", 30, 0.3, 0),
     "visible-drive": ("moving", "visible", 10, 0.5, 25),
 }
+MIN_TIGHT_HEIGHT_PX = 18  # a car at 60 m in `visible-drive`
 
 
-def stills(data):
+def stills(data, runs=STILL_RUNS):
     rows = []
     for name in ("thermal-msrs", "thermal-m3fd"):
         scenes = list(read_scenes(data / name / "test.json"))
-        true_boxes = [scene.boxes[scene.labels != BACKGROUND] for scene in scenes]
-        truth = table_of([(boxes, np.ones(len(boxes))) for boxes in true_boxes])
-        for label, camera, cues in (
-            ("no cues", THERMAL, ()),
-            ("cues", THERMAL, None),
-            ("as mosaics", MOSAIC, None),
-        ):
-            rig = Rig(cameras={"lwir": camera}, cues=cues, recognition={"min_score": 0.05})
-            detect = Detector(min_score=rig.recognition.min_score, rig=rig)
+        for label, (camera, cues, model) in runs.items():
+            rig = Rig(cameras={"lwir": camera}, cues=cues, classes=["vehicle", "person"])
+            detect = Detector(model, min_score=0.05, rig=rig)
             found = [detect(scene.planes.i) for scene in scenes]
-            curve = precision_recall([(truth, table_of([(f.boxes, f.scores) for f in found]))])
+            curve = class_curve(scenes, found, "vehicle")
             cut = np.flatnonzero(curve.scores >= CONFIDENT_SCORE)[-1]
             at_cut = curve.recall[cut], false_boxes(curve)[cut] / len(scenes)
-            rows.append([name, label, curve.average_precision, *at_cut])
-    print_table(["Stills", "Run", "AP50", "Recall", "False boxes a frame"], rows)
+            people = class_curve(scenes, found, "person").average_precision
+            rows.append([name, label, curve.average_precision, *at_cut, people])
+    print_table(["Stills", "Run", "AP50", "Recall", "False boxes a frame", "People's AP50"], rows)
+
+
+def teacher(data):
+    stills(data, {"teacher, no cues": (THERMAL, (), "teacher")})
+
+
+def class_curve(scenes, found, kind):
+    true = [s.boxes[[object_class(name) == kind for name in s.names]] for s in scenes]
+    own = [np.array([object_class(name) == kind for name in f.types], bool) for f in found]
+    results = [(f.boxes[rows], f.scores[rows]) for f, rows in zip(found, own, strict=True)]
+    return precision_recall([(table_of([(b, np.ones(len(b))) for b in true]), table_of(results))])
+
+
+def tightness(truth, found):
+    """Of the true boxes: the share found, and how the found boxes' heights and feet compare."""
+    ratios, feet = [], []
+    for number, box in zip(truth.frames, truth.boxes, strict=True):
+        boxes, scores = found[number]
+        overlap = iou(box[None], boxes)[0] * (scores >= CONFIDENT_SCORE)
+        if overlap.max(initial=0) >= 0.3:
+            ratios.append(np.ptp(boxes[overlap.argmax(), 1::2]) / (box[3] - box[1]))
+            feet.append((box[3] - boxes[overlap.argmax(), 3]) / (box[3] - box[1]))
+    return [len(ratios) / len(truth), *np.percentile(ratios, (10, 90)), np.median(feet)]
 
 
 def run(frames, platform, kind, cues=None):
@@ -81,8 +106,10 @@ def sequences(data):
                 curve = precision_recall([(true, results[0])], min_iou, min_height_px)
                 scores = tracking_scores([(true, results[1])], min_iou, min_height_px)
                 row += [curve.average_precision, scores.f]
-            rows.append(row)
-    print_table(["Sequence", "Run", "AP", "Track F", "Second half: AP", "Track F"], rows)
+            counted = ~truth.ignored & (np.ptp(truth.boxes[:, 1::2], axis=1) >= MIN_TIGHT_HEIGHT_PX)
+            rows.append(row + tightness(truth[counted], found))
+    tight = ["Found", "Height, 10%", "90%", "Foot too high"]
+    print_table(["Sequence", "Run", "AP", "Track F", "Second half: AP", "Track F", *tight], rows)
 
 
 def clips(data):
@@ -98,6 +125,6 @@ def clips(data):
 
 
 if __name__ == "__main__":
-    for part in (stills, sequences, clips):
+    for part in (stills, teacher, sequences, clips):
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
             part(Path(sys.argv[1]))

@@ -1,15 +1,20 @@
 """Vehicle type on `visible-types` (the paper's Table 2), and on model-labelled thermal frames.
 
 python -m benchmarks.recognition.types DATA [MODEL]
+
+The thermal tables are of the detector, and then of the window model, which is given true boxes.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import classification_report, confusion_matrix, f1_score
 from tabulate import tabulate
 
+from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS
 from polar_vehicle_detection.recognition.windows.models import load_window_model
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES, type_name
@@ -24,7 +29,14 @@ HEADERS = (
 )
 
 
-def judged(model, data, name):
+def detector_types(detector, planes, boxes):
+    """Return what the detector says of the vehicle in each true box; nothing if it missed it."""
+    found = detector.detect(planes.i, 0.05)
+    matches = (iou(boxes, found.boxes) >= 0.5) * found.scores
+    return [found.type_probabilities[row.argmax()] if row.any() else [0.25] * 4 for row in matches]
+
+
+def judged(types_of, data, name):
     """Return the true types (`unknown` if unlabelled) and the probabilities."""
     true, probabilities = [], []
     for scene in with_types(read_scenes(data / name / "test.json"), f"{name}/test", LABELS):
@@ -32,7 +44,7 @@ def judged(model, data, name):
         rows &= scene.boxes[:, 3] - scene.boxes[:, 1] >= MIN_HEIGHT_PX
         if rows.any():
             true.extend(scene.labels[rows])
-            probabilities.extend(model.probabilities(scene.planes, scene.boxes[rows]))
+            probabilities.extend(types_of(scene.planes, scene.boxes[rows]))
     return np.array(true), np.array(probabilities)
 
 
@@ -57,8 +69,12 @@ def main(data, path=SHIPPED_WINDOW_MODELS["vehicle_window"]):
     true = [crop.labels[0] for crop in crops]
     given = [VEHICLE_TYPES[model.probabilities(c.planes, c.boxes).argmax()] for c in crops]
     print(classification_report(true, given, digits=3))
+    for types_of in (partial(detector_types, Detector()), model.probabilities):
+        thermal(types_of, data)
 
-    sets = {name: judged(model, data, name) for name in ("thermal-msrs", "thermal-m3fd")}
+
+def thermal(types_of, data):
+    sets = {name: judged(types_of, data, name) for name in ("thermal-msrs", "thermal-m3fd")}
     true, probabilities = sets["both"] = tuple(
         map(np.concatenate, zip(*sets.values(), strict=True))
     )

@@ -21,9 +21,8 @@ VERBS = (
 )
 EXTRAS = {
     **dict.fromkeys(("dask", "distributed"), "`pip install distributed`"),
-    **dict.fromkeys(
-        ("torch", "onnx", "safetensors", "huggingface_hub"), """`pip install ".[train]"`"""
-    ),
+    **dict.fromkeys(("torch", "onnx", "transformers"), """`pip install ".[train]"`"""),
+    **dict.fromkeys(("safetensors", "huggingface_hub"), """`pip install ".[teacher]"`"""),
     **dict.fromkeys(
         ("matplotlib", "pycocotools", "tabulate", "trackeval"),
         "`pip install matplotlib pycocotools tabulate && pip install --no-deps trackeval`",

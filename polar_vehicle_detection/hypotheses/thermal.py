@@ -60,13 +60,13 @@ def thermal_planes(picture: np.ndarray) -> np.ndarray:
 
 
 class ThermalCue:
-    # Only this cue was fitted to real frames and sees parked vehicles, so only its silence counts.
+    # On a new camera its mark tells nothing that the detector did not see, so it only proposes
+    # regions. `benchmarks.recognition.weighing` fits each cue's evidence.
     traits = CueTraits(
         simulated=False,
         rates=CueRates(hit_rate=0.74, false_alarm_rate=0.025, graded=True),
         by_appearance=True,
-        mark_evidence=1.0,
-        silence_evidence=0.6,
+        mark_evidence=0.0,
     )
 
     def __init__(self, settings: ThermalSettings) -> None:

@@ -1,67 +1,124 @@
 """The learned detector, which looks at the whole frame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+import onnxruntime
+from scipy.special import expit, logit
 
 from polar_vehicle_detection.geometry.boxes import areas, intersections, iou, suppress
-from polar_vehicle_detection.onnx_model import open_onnx_model
+from polar_vehicle_detection.onnx_model import open_onnx_model, pretrained_weights
+from polar_vehicle_detection.recognition.cells import (
+    PERSON,
+    RIDER,
+    STRIDES_PX,
+    VEHICLE,
+    Objects,
+    decode,
+)
 from polar_vehicle_detection.recognition.contrast import normalise_contrast
 from polar_vehicle_detection.resources import MODELS
 
-STRIDE_PX = 8
-SIZE_MULTIPLE_PX = 32
 WORKING_PIXELS = 640 * 512
 MAX_ENLARGEMENT = 2.0
-# (scale, least height, greatest height), in working pixels: near vehicles are seen shrunk.
-LEVELS = ((1.0, 0.0, 200.0), (0.45, 70.0, np.inf))
-MAX_CELLS = 2000
-SAME_VEHICLE_IOU = 0.45
+# A vehicle whose longer side is more working pixels than this is wider than a cell can see, and
+# may be found as two. Only then is the frame searched again, at a smaller scale.
+NEAR_SIDE_PX, NEAR_SCALE, NEAR_SCORE = 240, 0.35, 0.4
+WEAKEST_WHOLE_SCORE = 0.03
+MAX_CELLS, MAX_BOXES = 1500, 500
+# Two boxes of one class that overlap by more are one object.
+SAME_OBJECT_IOU = 0.45
+# The cells whose boxes agree this well vote on the object's edges and type.
 VOTING_IOU = 0.6
-PART_SHARE = 0.85
-MAX_BOXES = 500
+# A box this much inside another is a window or wheel of it, if its score is under this share.
+PART_SHARE, PART_SCORE_SHARE = 0.85, 0.6
+# A model of the first release has one grid, and sees near vehicles in a second, smaller picture:
+# (scale, least height, greatest height), in working pixels.
+SINGLE_GRID_PASSES = ((1.0, 0.0, 200.0), (0.45, 70.0, np.inf))
+
+# From (1, 2, H, W) planes to the (1, channels, H, W) grids of `cells`.
+Network = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
 class Detector:
-    """Finds vehicles in a grey frame of any size, bit depth and polarity."""
+    """Finds objects in a grey frame of any size, bit depth and polarity."""
 
     def __init__(
         self,
-        model: Path | None = None,
+        model: Path | Network | None = None,
         providers: Sequence[str] = ("CPUExecutionProvider",),
         working_pixels: int = WORKING_PIXELS,
     ) -> None:
-        self._session = open_onnx_model(model or MODELS / "detector.onnx", "detector", providers)
         self._working_pixels = working_pixels
+        self.knows_only_vehicles = False
+        if callable(model):
+            self._network = model
+        else:
+            session = open_onnx_model(model or MODELS / "detector.onnx", "detector", providers)
+            self._network = partial(_run, session, _backbone_weights(session))
+            self.knows_only_vehicles = session.get_outputs()[0].name == "logits"
 
-    def detect(self, pixels: np.ndarray, min_score: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return (N, 4) boxes and their scores, best first."""
-        height, width = pixels.shape
-        scale = min(np.sqrt(self._working_pixels / pixels.size), MAX_ENLARGEMENT)
-        grey = _canonical(pixels)
-        found = []
-        for level_scale, least_px, greatest_px in LEVELS:
-            cells = self._cells(grey, scale * level_scale, min_score)
-            heights_px = (cells[:, 3] - cells[:, 1]) * scale
-            found.append(cells[(heights_px >= least_px) & (heights_px <= greatest_px)])
-        cells = np.vstack(found)
-        cells = cells[np.argsort(-cells[:, 4], kind="stable")[:MAX_CELLS]]
-        return _merge(np.clip(cells[:, :4], 0, [width, height] * 2), cells[:, 4])
+    def detect(
+        self, pixels: np.ndarray, min_score: float, classes: Collection[int] = (VEHICLE,)
+    ) -> Objects:
+        """Return the objects of `classes`, best first, in the frame's pixels."""
+        scale, grey = np.sqrt(self._working_pixels / pixels.size), _canonical(pixels)
+        if self.knows_only_vehicles:
+            cells = self._single_grid_cells(grey, min(scale, MAX_ENLARGEMENT), min_score)
+        else:
+            # Enlarging adds blur and no detail, so a small frame goes only part of the way.
+            partway = scale / max(WORKING_PIXELS / pixels.size, 1) ** 0.35
+            scale = min(scale, max(partway, 1), MAX_ENLARGEMENT)
+            cells = self._cells(grey, scale, min(min_score, NEAR_SCORE))
+            sides_px = (cells.boxes[:, 2:] - cells.boxes[:, :2]).max(axis=1) * scale
+            is_near = (cells.classes == VEHICLE) & (sides_px > NEAR_SIDE_PX)
+            if (is_near := is_near & (cells.scores >= NEAR_SCORE)).any():
+                coarse = self._cells(grey, scale * NEAR_SCALE, WEAKEST_WHOLE_SCORE)
+                cells = _with_whole_vehicles(cells, is_near, _merge(coarse, False))
+            cells = cells[cells.scores >= min_score]
+        cells = replace(cells, boxes=np.clip(cells.boxes, 0, grey.shape[::-1] * 2))
+        found = _merge(cells[areas(cells.boxes) > 0], RIDER in classes)
+        return found[np.isin(found.classes, list(classes))]
 
-    def _cells(self, grey: np.ndarray, scale: float, min_score: float) -> np.ndarray:
-        """Return rows of x1, y1, x2, y2, score for the cells that reach `min_score`."""
-        extent = np.array(grey.shape[::-1])
-        size = np.maximum(np.round(extent * scale / SIZE_MULTIPLE_PX), 1) * SIZE_MULTIPLE_PX
-        interpolation = cv2.INTER_AREA if scale < 0.8 else cv2.INTER_LINEAR
-        resized = cv2.resize(grey, size.astype(int).tolist(), interpolation=interpolation)
-        logits, sides = self._session.run(None, {"planes": normalise_contrast(resized)[None]})
-        scores = 1 / (1 + np.exp(-logits[0].astype(np.float64)))
-        rows, columns = np.nonzero(scores >= min_score)
-        centres = (np.column_stack([columns, rows, columns, rows]) + 0.5) * STRIDE_PX
-        boxes = (centres + sides[0, rows, columns] * (-1, -1, 1, 1)) * np.tile(extent / size, 2)
-        return np.column_stack([boxes, scores[rows, columns]])
+    def _cells(self, grey: np.ndarray, scale: float, min_score: float) -> Objects:
+        planes, px_per_working_px = _planes(grey, scale)
+        cells = decode([grid[0] for grid in self._network(planes)], min_score)
+        sigmas_px = cells.edge_sigmas_px * px_per_working_px
+        return replace(cells, boxes=cells.boxes * px_per_working_px, edge_sigmas_px=sigmas_px)
+
+    def _single_grid_cells(self, grey: np.ndarray, scale: float, min_score: float) -> Objects:
+        parts = []
+        for pass_scale, least_px, greatest_px in SINGLE_GRID_PASSES:
+            planes, px_per_working_px = _planes(grey, scale * pass_scale)
+            logits, sides = (output[0] for output in self._network(planes))
+            scores = expit(logits.astype(np.float64))
+            rows, columns = np.nonzero(scores >= min_score)
+            centres = (np.column_stack([columns, rows, columns, rows]) + 0.5) * STRIDES_PX[0]
+            boxes = (centres + sides[rows, columns] * (-1, -1, 1, 1)) * px_per_working_px
+            heights_px = (boxes[:, 3] - boxes[:, 1]) * scale
+            in_range = (heights_px >= least_px) & (heights_px <= greatest_px)
+            parts.append((boxes[in_range], scores[rows, columns][in_range]))
+        boxes, scores = map(np.concatenate, zip(*parts, strict=True))
+        return Objects(boxes, scores, np.full(len(scores), VEHICLE))
+
+
+def _backbone_weights(session: onnxruntime.InferenceSession) -> dict[str, np.ndarray]:
+    """The teacher's file holds only what we trained. The rest is downloaded once, and cached."""
+    backbone = session.get_modelmeta().custom_metadata_map.get("pvd_backbone")
+    if backbone is None:
+        return {}
+    weights = pretrained_weights(backbone)
+    return {each.name: weights[each.name] for each in session.get_inputs()[1:]}
+
+
+def _run(
+    session: onnxruntime.InferenceSession, weights: dict[str, np.ndarray], planes: np.ndarray
+) -> list[np.ndarray]:
+    return session.run(None, {"planes": planes} | weights)
 
 
 def _canonical(pixels: np.ndarray) -> np.ndarray:
@@ -72,18 +129,69 @@ def _canonical(pixels: np.ndarray) -> np.ndarray:
     return grey if (sample * sample * sample).sum() >= 0 else -grey
 
 
-def _merge(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Non-maximum suppression of sorted boxes, in which each survivor averages its neighbours."""
-    merged: list[np.ndarray] = []
+def _planes(grey: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the network's input, in whole cells, and what scales its boxes back to the frame."""
+    extent = np.array(grey.shape[::-1])
+    size = np.maximum(np.round(extent * scale / STRIDES_PX[-1]), 1) * STRIDES_PX[-1]
+    interpolation = cv2.INTER_AREA if scale < 0.8 else cv2.INTER_LINEAR
+    resized = cv2.resize(grey, size.astype(int).tolist(), interpolation=interpolation)
+    return normalise_contrast(resized)[None], np.tile(extent / size, 2)
+
+
+def _with_whole_vehicles(cells: Objects, is_near: np.ndarray, coarse: Objects) -> Objects:
+    """Replace the slices of each near vehicle by the best `coarse` box that holds them.
+
+    A slice is mostly inside that box, and about as high. The two searches' log odds are averaged,
+    so a large shape that only one of them takes for a vehicle is left weak.
+    """
+    inside = intersections(cells.boxes, coarse.boxes) > 0.65 * areas(cells.boxes)[:, None]
+    heights, coarse_heights = (each.boxes[:, 3] - each.boxes[:, 1] for each in (cells, coarse))
+    is_slice = inside & (heights[:, None] > 0.65 * coarse_heights)
+    is_slice &= (cells.classes == VEHICLE)[:, None] & (coarse.classes == VEHICLE)
+    chosen = sorted({int(row.argmax()) for row in is_slice[is_near] if row.any()})
+    whole, is_slice = coarse[np.array(chosen, int)], is_slice[:, chosen]
+    whole = replace(whole, scores=_mean(whole.scores, (is_slice * cells.scores[:, None]).max(0)))
+    unconfirmed = _mean(cells.scores, np.array(WEAKEST_WHOLE_SCORE))
+    cells = replace(cells, scores=np.where(is_near, unconfirmed, cells.scores))
+    return Objects.joined([cells[~is_slice.any(axis=1)], whole])
+
+
+def _mean(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return expit((logit(first) + logit(second)) / 2)
+
+
+def _merge(cells: Objects, riders_are_reported: bool) -> Objects:
+    """Non-maximum suppression in which each survivor averages its neighbours. Best first."""
+    cells = cells[np.argsort(-cells.scores, kind="stable")[:MAX_CELLS]]
+    votes: list[np.ndarray] = []
+    boxes, scores, classes = cells.boxes, cells.scores, cells.classes
+    box_areas = areas(boxes)
 
     def duplicates(best: int, remaining: np.ndarray) -> np.ndarray:
-        others, other_scores = boxes[remaining], scores[remaining]
-        overlap = iou(others[:1], others)[0]
-        overlap[0] = 1
-        merged.append(np.average(others, axis=0, weights=(overlap >= VOTING_IOU) * other_scores**2))
-        # A much weaker box inside a vehicle is one of its windows or wheels.
-        inside = intersections(merged[-1][None], others)[0] > PART_SHARE * areas(others)
-        return (overlap >= SAME_VEHICLE_IOU) | inside & (other_scores < 0.6 * scores[best])
+        shared = intersections(boxes[best : best + 1], boxes[remaining])[0]
+        overlap = shared / (box_areas[best] + box_areas[remaining] - shared)
+        same_class = classes[remaining] == classes[best]
+        votes.append(np.zeros(len(cells)))
+        votes[-1][remaining] = (same_class & (overlap >= VOTING_IOU)) * scores[remaining] ** 2
+        is_part = shared > PART_SHARE * box_areas[remaining]
+        is_part &= scores[remaining] < PART_SCORE_SHARE * scores[best]
+        # One shape is a vehicle or someone, and never both.
+        is_rival = (classes[remaining] == VEHICLE) != (classes[best] == VEHICLE)
+        is_same = overlap >= SAME_OBJECT_IOU
+        return same_class & (is_same | is_part) | is_rival & is_same
 
     kept = suppress(scores, duplicates, MAX_BOXES)
-    return np.reshape(merged, (-1, 4)), scores[kept]
+    weights = np.reshape(votes, (len(kept), len(cells)))
+    weights /= weights.sum(axis=1, keepdims=True)
+    averaged = {k: weights @ v for k, v in vars(cells).items() if v is not None and v.ndim == 2}
+    found = replace(cells[kept], **averaged)
+    return _without_people_who_ride(found) if riders_are_reported else found
+
+
+def _without_people_who_ride(found: Objects) -> Objects:
+    """A rider is also found as a person. Keep the rider, unless the person is far likelier."""
+    is_person, is_rider = found.classes == PERSON, found.classes == RIDER
+    inside = intersections(found.boxes, found.boxes) > 0.7 * areas(found.boxes)[:, None]
+    pairs = is_person[:, None] & is_rider & inside & (iou(found.boxes, found.boxes) > 0.3)
+    rider_wins = found.scores >= PART_SCORE_SHARE * found.scores[:, None]
+    return found[~((pairs & rider_wins).any(axis=1) | (pairs & ~rider_wins).any(axis=0))]

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from polar_vehicle_detection.recognition.detector import WORKING_PIXELS
 from polar_vehicle_detection.recognition.windows.sliding import SlidingSettings
-from polar_vehicle_detection.resources import MODELS
+from polar_vehicle_detection.resources import MODELS, TEACHER
 from polar_vehicle_detection.settings import ExistingFile, Settings
 
 SHIPPED_WINDOW_MODELS = {
@@ -17,6 +17,9 @@ SHIPPED_WINDOW_MODELS = {
 }
 WindowModel = Annotated[
     ExistingFile, BeforeValidator(lambda name: SHIPPED_WINDOW_MODELS.get(str(name), name))
+]
+DetectorModel = Annotated[
+    ExistingFile, BeforeValidator(lambda name: TEACHER if str(name) == "teacher" else name)
 ]
 
 
@@ -39,8 +42,10 @@ class RecognitionSettings(Settings):
         le=1000,
         description="Live, the most frames searched in a second. Tracks come for every frame.",
     )
-    detector_model: ExistingFile | None = Field(
-        None, description="A model from `pvd train detector`, in place of the shipped one."
+    detector_model: DetectorModel | None = Field(
+        None,
+        description="In place of the live detector: a file from `pvd train detector`, or the "
+        "shipped `teacher`, which is slow.",
     )
     window_model: WindowModel | None = Field(
         None,
@@ -51,14 +56,15 @@ class RecognitionSettings(Settings):
     type_model: WindowModel | None = Field(
         None,
         description="Vehicle type: a file from `pvd train`, or the shipped `paper_type`. Unset, "
-        "`vehicle_window`; but `regions` then gives no types, as the thesis has none.",
+        "the detector's own types, or else `vehicle_window`; but `regions` then gives no types.",
     )
     sliding: SlidingSettings = Field(SlidingSettings(), description="`sliding`: the windows.")
     working_pixels: int = Field(
         WORKING_PIXELS,
         ge=64 * 64,
         le=4096 * 4096,
-        description="Frames are scaled to this many pixels. More finds smaller vehicles, slower.",
+        description="Frames are shrunk to this many pixels, or enlarged part of the way. "
+        "More finds smaller vehicles, slower.",
     )
     providers: tuple[str, ...] = Field(
         ("CPUExecutionProvider",),

@@ -10,7 +10,8 @@ import numpy as np
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import areas, intersections
 from polar_vehicle_detection.hypotheses.cue import UNDECLARED, CueTraits
-from polar_vehicle_detection.recognition import weighing
+from polar_vehicle_detection.recognition import cells, weighing
+from polar_vehicle_detection.recognition.cells import Objects
 from polar_vehicle_detection.recognition.detector import Detector
 from polar_vehicle_detection.recognition.settings import SHIPPED_WINDOW_MODELS, RecognitionSettings
 from polar_vehicle_detection.recognition.weighing import Cues, Found
@@ -21,6 +22,7 @@ from polar_vehicle_detection.recognition.windows.sliding import search
 from polar_vehicle_detection.recognition.windows.views import under
 from polar_vehicle_detection.stamped import (
     FOREGROUND_ONLY,
+    OBJECT_CLASSES,
     SIMULATION_ONLY,
     VEHICLE,
     VEHICLE_TYPES,
@@ -50,10 +52,17 @@ class Recognition:
         polarimeter: bool = False,
         classes: Sequence[str] = (VEHICLE,),
     ) -> None:
-        self._settings, self._traits, self._classes = settings, traits, classes
+        self._settings, self._traits = settings, traits
+        self._classes = [OBJECT_CLASSES.index(name) for name in classes]
+        self._detector = None
         if settings.method == "detector":
             self._detector = Detector(
                 settings.detector_model, settings.providers, settings.working_pixels
+            )
+        if set(classes) - {VEHICLE} and (not self._detector or self._detector.knows_only_vehicles):
+            raise InputError(
+                "`classes` asks for more than vehicles, which needs `method: detector` and a "
+                "`detector_model` newer than release 0.1.0"
             )
         grey, polar = (SHIPPED_WINDOW_MODELS[f"{name}_window"] for name in ("vehicle", "polar"))
         # The grey network serves both as a window model and for types, so open each file once.
@@ -86,36 +95,61 @@ class Recognition:
         planes = Planes(frame.pixels) if stokes is None else Planes.from_stokes(stokes)
         traits = [self._traits.get(cue, UNDECLARED) for cue in fused.live_cues]
         cues = Cues(fused, real or fused, traits, coverage)
-        found = None if frame.fault else self._find(planes, cues)
+        objects = self._objects(frame, planes)
+        found = None if frame.fault else self._find(objects, planes, cues)
         if found is None:
             nothing = np.empty((0, 4)), np.empty(0), np.empty((0, len(VEHICLE_TYPES)))
             return Detections(frame.stamp_ns, frame.size, *nothing, (), fused.live_cues, True)
 
-        order = np.argsort(-found.scores, kind="stable")
-        order = order[found.scores[order] >= self._settings.min_score]
-        found = Found(*(column[order] for column in found))
+        min_score, people = self._settings.min_score, _people(objects)
         marks = [(SIMULATION_ONLY,) if alone else () for alone in found.simulation_only]
-        if self._settings.min_score <= FOREGROUND_SCORE:
-            confirming = found.boxes[found.real_scores >= self._settings.min_score]
-            if self._windows and self._windows.simulation_only:
-                confirming = found.boxes
-            moving = _unconfirmed_foreground(cues, confirming)
-            weak = np.full(len(moving), FOREGROUND_SCORE)
-            found = Found(*map(np.concatenate, zip(found, (moving, weak, weak), strict=True)))
+        if min_score <= FOREGROUND_SCORE:
+            is_simulated = self._windows and self._windows.simulation_only
+            confirming = found.scores if is_simulated else found.real_scores
+            moving = _unconfirmed_foreground(
+                cues, np.vstack([found.boxes[confirming >= min_score], people])
+            )
+            found = _extended(found, moving, np.full(len(moving), FOREGROUND_SCORE))
             marks += [(FOREGROUND_ONLY,)] * len(moving)
+        classes = np.full(len(found.boxes), cells.VEHICLE)
+        # The cues were fitted to vehicles, so they do not weigh people.
+        others = objects[objects.classes != cells.VEHICLE]
+        found = _extended(found, others.boxes, others.scores)
+        classes, marks = np.append(classes, others.classes), marks + [()] * len(others)
+
+        kept = np.argsort(-found.scores, kind="stable")
+        kept = kept[(found.scores[kept] >= min_score) & np.isin(classes[kept], self._classes)]
         if ignore is not None:
-            kept = [under(ignore, box, frame.size).mean() < 0.5 for box in found.boxes]
-            found, marks = Found(*(column[kept] for column in found)), list(compress(marks, kept))
+            kept = kept[[under(ignore, box, frame.size).mean() < 0.5 for box in found.boxes[kept]]]
+        found, classes = Found(*(column[kept] for column in found)), classes[kept]
         support = tuple(
-            (*compress(fused.live_cues, shares >= SUPPORT_SHARE), *mark)
-            for shares, mark in zip(cues.marked_shares(found.boxes), marks, strict=True)
+            (*compress(fused.live_cues, shares >= SUPPORT_SHARE), *marks[row])
+            for shares, row in zip(cues.marked_shares(found.boxes), kept, strict=True)
         )
-        boxes, scores, types = found.boxes, found.scores, self._types(planes, found)
+        said = partial(_said_of, found.boxes, objects)
         return Detections(
-            frame.stamp_ns, frame.size, boxes, scores, types, support, fused.live_cues
+            frame.stamp_ns,
+            frame.size,
+            found.boxes,
+            found.scores,
+            self._types(planes, found, said(objects.type_probabilities), classes),
+            support,
+            fused.live_cues,
+            classes=tuple(OBJECT_CLASSES[each] for each in classes) if classes.any() else (),
+            edge_sigmas_px=said(objects.edge_sigmas_px),
+            edges_hidden=said(objects.edges_hidden),
         )
 
-    def _find(self, planes: Planes, cues: Cues) -> Found | None:
+    def _objects(self, frame: Frame, planes: Planes) -> Objects:
+        """People are always sought, so that the cues' regions on them do not become vehicles."""
+        if frame.fault or not self._detector:
+            return Objects(np.empty((0, 4)), np.empty(0), np.empty(0, int))
+        weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
+        return self._detector.detect(
+            planes.i, weakest, {cells.VEHICLE, cells.PERSON, *self._classes}
+        )
+
+    def _find(self, objects: Objects, planes: Planes, cues: Cues) -> Found | None:
         """Return None if the method cannot judge this frame."""
         method, fused = self._settings.method, cues.fused
         model = self._windows if self._windows and _can_see(self._windows, planes) else None
@@ -128,10 +162,10 @@ class Recognition:
         ):
             extra = None
         if method == "detector":
-            weakest = min(self._settings.min_score, weighing.WEAKEST_SCORE)
-            found = weighing.weigh(*self._detector.detect(planes.i, weakest), cues, model, planes)
+            vehicles, people = objects[objects.classes == cells.VEHICLE], _people(objects)
+            found = weighing.weigh(vehicles.boxes, vehicles.scores, cues, model, planes, people)
             if extra or any(cue.simulated for cue in cues.traits):
-                found = weighing.strengthen(found, cues, extra or model, planes)
+                found = weighing.strengthen(found, cues, extra or model, planes, people)
             return found
         if method != "sliding" and not fused.alive:
             return None
@@ -153,13 +187,39 @@ class Recognition:
             scores = scores.clip(weighing.vehicle_probabilities(extra, planes, fused.regions))
         return Found(fused.regions, scores, real_scores)
 
-    def _types(self, planes: Planes, found: Found) -> np.ndarray:
-        boxes, order = found.boxes, np.argsort(-found.real_scores, kind="stable")
-        types = np.full((len(boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES))
-        typed = order[found.scores[order] >= MIN_TYPED_SCORE][:MAX_TYPED_BOXES]
-        if len(typed) and self._typer and _can_see(self._typer, planes):
-            types[typed] = self._typer.probabilities(planes, boxes[typed])
+    def _types(
+        self, planes: Planes, found: Found, said: np.ndarray | None, classes: np.ndarray
+    ) -> np.ndarray:
+        """Take the types that the detector `said`, unless the rig names a model of its own."""
+        types = np.full((len(found.boxes), len(VEHICLE_TYPES)), 1 / len(VEHICLE_TYPES))
+        untyped = classes == cells.VEHICLE
+        if said is not None and not self._settings.type_model:
+            known = untyped & np.isfinite(said[:, 0])
+            types[known], untyped = said[known], untyped & ~known
+        order = np.argsort(-found.real_scores, kind="stable")
+        asked = order[untyped[order] & (found.scores[order] >= MIN_TYPED_SCORE)][:MAX_TYPED_BOXES]
+        if len(asked) and self._typer and _can_see(self._typer, planes):
+            types[asked] = self._typer.probabilities(planes, found.boxes[asked])
         return types
+
+
+def _people(objects: Objects) -> np.ndarray:
+    is_someone = objects.classes != cells.VEHICLE
+    return objects.boxes[is_someone & (objects.scores >= weighing.CONFIDENT_SCORE)]
+
+
+def _said_of(boxes: np.ndarray, objects: Objects, column: np.ndarray | None) -> np.ndarray | None:
+    """Return the detector's `column` for each of `boxes`, and NaN for one that is not its own."""
+    if column is None:
+        return None
+    values = np.full((len(boxes), column.shape[1]), np.nan)
+    rows, own_rows = np.nonzero((boxes[:, None] == objects.boxes).all(axis=2))
+    values[rows] = column[own_rows]
+    return values
+
+
+def _extended(found: Found, boxes: np.ndarray, scores: np.ndarray) -> Found:
+    return Found(*map(np.concatenate, zip(found, (boxes, scores, scores), strict=True)))
 
 
 def _load(

@@ -33,6 +33,7 @@ MAX_RESCORED_BOXES, MAX_CANDIDATES, MIN_CANDIDATE_SCORE = 24, 4, 0.25
 MIN_WINDOW_PX = 12
 # A box repeats another above this IoU, and is a part of one that holds this share of it.
 SAME_VEHICLE_IOU, PART_SHARE = 0.4, 0.75
+NO_BOXES = np.empty((0, 4))
 
 
 class Found(NamedTuple):
@@ -94,10 +95,13 @@ def weigh(
     cues: Cues,
     model: WindowClassifier | None,
     planes: Planes,
+    people: np.ndarray = NO_BOXES,
 ) -> Found:
     """Return the detector's boxes, which come best first, then the candidates that it missed."""
     detected = len(boxes)
-    new = _candidates(boxes[scores >= CONFIDENT_SCORE], cues.real, model, planes)
+    new = _candidates(
+        np.vstack([boxes[scores >= CONFIDENT_SCORE], people]), cues.real, model, planes
+    )
     boxes, scores = np.vstack([boxes, new]), np.append(scores, np.full(len(new), UNSEEN_SCORE))
     window = _window_evidence(model, planes, boxes, detected)
     log_odds = _log_odds(scores) + cues.evidence(boxes, simulated=False) + window
@@ -106,10 +110,18 @@ def weigh(
     return Found(boxes[kept], expit(log_odds[kept]), expit(log_odds[kept]))
 
 
-def strengthen(found: Found, cues: Cues, model: WindowClassifier | None, planes: Planes) -> Found:
+def strengthen(
+    found: Found,
+    cues: Cues,
+    model: WindowClassifier | None,
+    planes: Planes,
+    people: np.ndarray = NO_BOXES,
+) -> Found:
     """Raise the boxes that simulated cues or `model` support, and add the candidates of both."""
     known = len(found.boxes)
-    new = _candidates(found.boxes[found.scores >= CONFIDENT_SCORE], cues.fused, model, planes)
+    new = _candidates(
+        np.vstack([found.boxes[found.scores >= CONFIDENT_SCORE], people]), cues.fused, model, planes
+    )
     boxes = np.vstack([found.boxes, new])
     unseen = _log_odds(np.full(len(new), UNSEEN_SCORE)) + cues.evidence(new, simulated=False)
     real = np.append(_log_odds(found.scores), unseen)

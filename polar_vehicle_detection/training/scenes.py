@@ -1,7 +1,7 @@
 """Labelled pictures from labelling tools' exports, labels with their video, and crops."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,7 @@ class Scene:
     name: str
     is_crop: bool = False  # its one box is the whole picture
     simulated: bool = False
+    names: Sequence[str] = ()  # for each box, its class as the labels name it
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def read_scenes(
         described = {"kind": "polarimeter", "layout": info["layout"]} if "layout" in info else {}
         camera = validated(CameraSettings, described or {"kind": "thermal"}, path)
     simulated = bool(states_simulated(path))
-    for pixels, boxes, labels, recording, name in pictures:
+    for pixels, boxes, names, recording, name in pictures:
         try:
             planes = planes_of(pixels, camera, stokes or StokesSettings())
         except InputError as error:
@@ -119,7 +120,8 @@ def read_scenes(
         elif turns := quarter_turns(camera.mount):  # as the stages will see this camera's pictures
             upright = Upright(planes.size, planes.size, turns)
             planes, boxes = _turned(planes, upright), upright.boxes(boxes)
-        yield Scene(planes, boxes, labels, f"{path}:{recording}", name, are_crops, simulated)
+        recording = f"{path}:{recording}"
+        yield Scene(planes, boxes, _labels(names), recording, name, are_crops, simulated, names)
 
 
 def states_simulated(labels: Path) -> bool | None:
@@ -153,8 +155,8 @@ def planes_of(pixels: np.ndarray, camera: CameraSettings, stokes: StokesSettings
     return Planes.from_stokes(stage.process(frame))
 
 
-# Pixels, boxes (None for a crop), labels, recording and name.
-_Picture = tuple[np.ndarray, np.ndarray | None, np.ndarray, str, str]
+# Pixels, boxes (None for a crop), their classes, recording and name.
+_Picture = tuple[np.ndarray, np.ndarray | None, Sequence[str], str, str]
 
 
 def _labels(names: Any) -> np.ndarray:
@@ -205,9 +207,9 @@ def _video_stills(path: Path, images: list[LabelledImage], video: Frames) -> Ite
 def _still(path: Path, image: LabelledImage, pixels: np.ndarray) -> _Picture:
     if image.size not in (None, pixels.shape[1::-1]):
         raise InputError(f"{image.path} is not of the size that {path} gives")
-    labels = _labels(image.names + UNDECIDED_NAMES[:1] * len(image.crowds))
+    names = image.names + UNDECIDED_NAMES[:1] * len(image.crowds)
     recording = _recording(image.path.with_name(f"{original_stem(image.path.name)}.png"))
-    return pixels, np.vstack([image.boxes, image.crowds]), labels, recording, image.path.name
+    return pixels, np.vstack([image.boxes, image.crowds]), names, recording, image.path.name
 
 
 def _sequence(
@@ -220,13 +222,14 @@ def _sequence(
         raise InputError(
             f"{path} labels frame {table.frames.max()}, but {frames_path} has {len(frames)} frames"
         )
-    labels = np.where(table.ignored, IGNORED, _labels(table.names))
+    names = np.where(table.ignored, UNDECIDED_NAMES[0], table.names)
     # A frame with no row may just not have been labelled.
     chosen = dict(list(table.rows_by_frame().items())[::VIDEO_FRAME_STEP])
     for index, frame in enumerate(tqdm(frames, desc=path.name, unit="frame", disable=None)):
         if index in chosen and frame.pixels.size:
             rows = chosen[index]
-            yield frame.pixels, table.boxes[rows], labels[rows], "", frame.file_name or str(index)
+            name = frame.file_name or str(index)
+            yield frame.pixels, table.boxes[rows], names[rows].tolist(), "", name
 
 
 def _crops(folder: Path) -> Iterator[_Picture]:
@@ -241,5 +244,5 @@ def _crops(folder: Path) -> Iterator[_Picture]:
         raise InputError(f"{folder} should hold a folder of crops for each class, such as car")
     paths = natsorted(paths, key=lambda path: (*path.parts[1:], path.parts[0]))
     for path in tqdm(paths, desc=folder.name, unit="crop", disable=None):
-        labels = _labels([path.parts[0].lower()])
-        yield read_image(folder / path), None, labels, _recording(Path(*path.parts[1:])), str(path)
+        names = [path.parts[0].lower()]
+        yield read_image(folder / path), None, names, _recording(Path(*path.parts[1:])), str(path)

@@ -6,6 +6,7 @@ import pytest
 from polar_vehicle_detection import Detector
 from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.geometry.boxes import iou
+from polar_vehicle_detection.io.labels import read_coco
 from polar_vehicle_detection.pipeline.cues import cue_traits
 from polar_vehicle_detection.pipeline.rig import Rig
 from polar_vehicle_detection.polarimetry.stage import StokesSettings, StokesStage
@@ -142,3 +143,19 @@ def test_a_wrong_or_corrupt_model_is_named(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             stage(method="candidates", **settings)
+
+
+def test_real_people_are_reported_only_when_asked_for(data):
+    picture = read_coco(data / "thermal-msrs/train.json")[0]
+    people = picture.boxes[[name == "person" for name in picture.names]]
+    rig = Rig(cameras={"lwir": {"kind": "thermal"}}, classes=["vehicle", "person"])
+    found = Detector(rig=rig)(picture.path)
+    is_person = np.array(found.types) == "person"
+    assert iou(people, found.boxes[is_person]).max() > 0.5
+    assert (found.edge_sigmas_px > 0).all()
+    np.testing.assert_array_equal(Detector()(picture.path).boxes, found.boxes[~is_person])
+
+
+def test_people_are_refused_of_a_method_that_cannot_find_them():
+    with pytest.raises(InputError, match="`classes` asks for more than vehicles"):
+        Recognition(RecognitionSettings(method="regions"), cue_traits(), classes=["person"])

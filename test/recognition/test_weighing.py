@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -14,6 +14,9 @@ SIZE = (320, 240)
 PLANES = Planes(np.zeros(SIZE[::-1], np.uint8))
 LEFT, RIGHT = [20.0, 100, 100, 160], [200.0, 100, 280, 160]
 NO_CUES = Hypothesis.blind(0, "fused", SIZE, "no cue")
+# No shipped cue's silence counts against a box, but a user's may.
+TRAITS = dict(cue_traits())
+TRAITS["thermal"] = replace(TRAITS["thermal"], mark_evidence=1.0, silence_evidence=0.6)
 
 
 @dataclass
@@ -39,7 +42,7 @@ def fused(regions=(), **marks):
 
 
 def run(boxes, scores, fused, model=None, coverage=None):
-    cues = Cues(fused, fused, [cue_traits()[cue] for cue in fused.live_cues], coverage)
+    cues = Cues(fused, fused, [TRAITS[cue] for cue in fused.live_cues], coverage)
     real, simulated = (None, model) if model and model.simulation_only else (model, None)
     found = weigh(np.reshape(boxes, (-1, 4)), np.array(scores, float), cues, real, PLANES)
     return strengthen(found, cues, simulated, PLANES)

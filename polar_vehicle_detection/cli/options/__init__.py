@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from polar_vehicle_detection.resources import TEACHER
 from polar_vehicle_detection.runs.locks import reserved
 
 
@@ -48,9 +49,14 @@ workers_options = stacked(
 )
 
 
+class _DetectorFile(click.Path):
+    def convert(self, value: Any, param: Any, ctx: click.Context | None) -> Any:
+        return super().convert(TEACHER if value == "teacher" else value, param, ctx)
+
+
 model_option = click.option(
     "--model",
-    type=EXISTING_FILE,
-    help="A detector from `pvd train detector`, in place of the rig's.",
+    type=_DetectorFile(exists=True, dir_okay=False, path_type=Path),
+    help="A detector from `pvd train detector`, or the slow `teacher`, in place of the rig's.",
 )
 topic_option = click.option("--topic", help="Which camera of a bag to read, if it has several.")

@@ -1,5 +1,7 @@
 """`pvd train detector`."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,11 @@ from polar_vehicle_detection.resources import MODELS
 
 @click.command()
 @network_options
-@click.option("--steps", default=2000, type=click.IntRange(1), help="Batches of about 16 crops.")
+@click.option(
+    "--steps",
+    type=click.IntRange(1),
+    help="Batches of about 17 crops. By default, as many as the number of pictures calls for.",
+)
 @click.option(
     "--start",
     default=MODELS / "detector.onnx",
@@ -21,15 +27,22 @@ from polar_vehicle_detection.resources import MODELS
     help="The detector to fine-tune.",
 )
 @click.option("--from-imagenet", is_flag=True, help="Start from ImageNet's weights instead.")
-def command(steps: int, seed: int, start: Path, from_imagenet: bool, **options: Any) -> None:
+def command(steps: int | None, seed: int, start: Path, from_imagenet: bool, **options: Any) -> None:
     """Train the whole-frame detector.
 
-    Each of DATA is a COCO file, or LABELS=FRAMES (such as a VATIC dump and its video). A tenth of
-    each is held out, by recording, to calibrate and measure the model. If training is
+    Each of DATA is a COCO file, or LABELS=FRAMES (such as a VATIC dump and its video). Some of
+    each is held out, by recording, to compare the new model with the old. If training is
     interrupted, the same command resumes it.
     """
     sources, out = prepare_training(**options), options["out"]
     from polar_vehicle_detection.training.detector.model import make_detector
 
-    score = make_detector(sources, steps, seed, out, None if from_imagenet else start)
-    click.echo(f"Wrote {out}: AP50 {score:.3f} on the held-out pictures")
+    result = make_detector(sources, steps, seed, out, None if from_imagenet else start)
+    click.echo(f"Wrote {out}: AP50 {result.new:.3f} on the {result.pictures} held-out pictures")
+    if result.old is not None:
+        click.echo(f"{start.name}, which it started from, has {result.old:.3f} on the same ones.")
+    if result.old is not None and result.old >= result.new:
+        click.echo("The new model is no better there, so keep the old one.")
+    else:
+        click.echo(f"To use it, pass --model {shlex.quote(str(out))}, or put this in the rig:")
+        click.echo(f"recognition: {{detector_model: {json.dumps(str(out.absolute()))}}}")

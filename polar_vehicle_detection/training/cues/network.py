@@ -14,7 +14,7 @@ from torch.nn import functional
 from polar_vehicle_detection.hypotheses.cue_network import CENTRE, INSIDE, MAX_LOG_SIDE, SIDES
 from polar_vehicle_detection.training.cues.crops import Example, random_crop
 from polar_vehicle_detection.training.export import export_onnx
-from polar_vehicle_detection.training.fit import fit
+from polar_vehicle_detection.training.fit import checkpoint_for, fit
 
 CELL_PX = 4
 WIDTHS = (16, 32, 48, 48)
@@ -141,7 +141,7 @@ def train_cue(
         stacked = torch.from_numpy(np.stack(planes)).contiguous(memory_format=torch.channels_last)
         return cue_loss(network(stacked), crops)
 
-    checkpoint = out.with_suffix(".checkpoint")
+    checkpoint = checkpoint_for(out, batch, crop_px, steps, learning_rate, seed, start is None)
     trained = fit(network, batch_loss, steps, learning_rate, checkpoint, seed)
     if not keep:
         checkpoint.unlink()

@@ -1,143 +1,184 @@
-"""Random training crops for the detector."""
+"""Random training pictures for the detector: mosaics of crops, each from a made-up camera."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from polar_vehicle_detection.geometry.boxes import areas, intersections
+from polar_vehicle_detection.geometry.boxes import areas
+from polar_vehicle_detection.recognition.cells import PERSON, VEHICLE
+from polar_vehicle_detection.recognition.contrast import SCALES_PX, normalise_contrast
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera, vary_heat
-from polar_vehicle_detection.training.detector.decoys import add_decoy
+from polar_vehicle_detection.training.detector import pasting
+from polar_vehicle_detection.training.detector.example import Example
+from polar_vehicle_detection.training.detector.network import DISTILLED_CHANNELS
 
-VEHICLE_HEIGHTS_PX = (14.0, 150.0)
-DECOY_SIDES_PX = (16.0, 110.0)
-MIN_HEIGHT_PX = 8.0
-MIN_VISIBLE_SHARE = 0.3
+USUAL_PIXELS = 640 * 480
+FEATURE_STRIDE_PX = 16
+MIN_TILE_PX, LARGE_TILE_PIXELS = 128, 100_000
+PIXELS_PER_PATCH = 50_000
+MIN_WANTED_HEIGHT_PX = 14.0
+# A label that is smaller than this, or of which less is left in the crop, is put in doubt.
+MIN_HEIGHT_PX, MIN_VISIBLE_SHARE = 8.0, 0.25
 
 
 @dataclass(frozen=True)
-class Example:
-    """A grey picture, its vehicles' boxes, and boxes that count neither way."""
-
-    image: np.ndarray
-    boxes: np.ndarray
-    ignored: np.ndarray
-    decoys: Sequence[np.ndarray] = ()  # cut from it
+class Mosaic:
+    planes: np.ndarray  # (2, H, W), as the network takes them
+    tiles: list[tuple[np.ndarray, Example]]  # each crop's x1, y1, x2, y2, and the crop
+    features: np.ndarray  # the teacher's, and zero where it gave none
 
 
-def random_crop(
-    examples: Sequence[Example],
-    decoys: Sequence[np.ndarray],
+def random_mosaic(
+    draw: Callable[[], Example],
+    cutouts: Sequence[pasting.Cutout],
     size_px: tuple[int, int],
+    zoom: float,
     rng: np.random.Generator,
-) -> Example:
-    """Cut a (width, height) crop from one of `examples`, at a random scale and camera."""
-    example = examples[rng.integers(len(examples))]
-    if not len(example.boxes) and rng.random() < 0.5:
-        example = examples[rng.integers(len(examples))]
-    crop = _cut(example, size_px, rng)
-    if rng.random() < 0.3:
-        crop = _paste(crop, examples[rng.integers(len(examples))], rng)
-    if rng.random() < 0.35:
-        crop = _occlude(crop, examples[rng.integers(len(examples))], rng)
-    image = vary_heat(crop.image, crop.boxes, rng) if rng.random() < 0.5 else crop.image
-    if decoys and rng.random() < 0.35:
-        centre, side_px = rng.uniform(0.1, 0.9, 2) * size_px, log_uniform(rng, *DECOY_SIDES_PX)
-        box = np.r_[centre - side_px / 2, centre + side_px / 2]
-        if not intersections(box[None], crop.boxes).any():
-            image = add_decoy(image, box, decoys, rng)
-    return Example(vary_camera(image, rng), crop.boxes, crop.ignored)
+) -> Mosaic:
+    """Fill a (width, height) picture with crops of the examples that `draw` gives.
+
+    Many crops give each batch many scenes, and the large picture keeps its own edge, which a
+    network can feel from far away, out of most of them.
+    """
+    width, height = size_px
+    planes = np.empty((len(SCALES_PX), height, width), np.float32)
+    grid = (height // FEATURE_STRIDE_PX, width // FEATURE_STRIDE_PX)
+    features, tiles = np.zeros((*grid, DISTILLED_CHANNELS), np.float32), []
+    for tile in _tiles(np.array([0, 0, width, height]), rng):
+        x1, y1, x2, y2 = tile
+        crop = _vary(_cut(draw(), tile[2:] - tile[:2], zoom, rng), draw, cutouts, rng)
+        planes[:, y1:y2, x1:x2] = normalise_contrast(crop.image)
+        if crop.features is not None:
+            x1, y1, x2, y2 = tile // FEATURE_STRIDE_PX
+            features[y1:y2, x1:x2] = crop.features
+        tiles.append((tile, crop))
+    return Mosaic(planes, tiles, features)
 
 
-def _cut(example: Example, size_px: tuple[int, int], rng: np.random.Generator) -> Example:
-    size = np.array(size_px)
+def _tiles(region: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Cut a region in two, again and again, but sometimes leave a large one for near vehicles."""
+    size = region[2:] - region[:2]
+    axis = int(size[1] * 1.3 > size[0])
+    chance_to_stop = 0.22 if size.prod() > 70_000 else 0.6
+    if size[axis] < 2 * MIN_TILE_PX or rng.random() < chance_to_stop:
+        yield region
+        return
+    first, second = region.copy(), region.copy()
+    offset_px = rng.integers(MIN_TILE_PX // 32, (size[axis] - MIN_TILE_PX) // 32 + 1) * 32
+    first[axis + 2] = second[axis] = region[axis] + offset_px
+    yield from _tiles(first, rng)
+    yield from _tiles(second, rng)
+
+
+def _cut(example: Example, size: np.ndarray, zoom: float, rng: np.random.Generator) -> Example:
+    """Cut a crop at a random scale, most often around an object."""
+    has_vehicle = (example.labels["object_class"] == VEHICLE).any()
+    if example.is_thermal and example.completeness[VEHICLE] == 1 and not has_vehicle:
+        example = _turned(example, rng) if rng.random() < 0.3 else example
     extent = np.array(example.image.shape[::-1])
-    usual_scale = np.sqrt(640 * 480 / extent.prod())
-    scale, centre = usual_scale * log_uniform(rng, 0.45, 1.4), rng.uniform(0, extent)
-    if len(example.boxes) and rng.random() < 0.75:
-        box = example.boxes[rng.integers(len(example.boxes))]
-        wanted = log_uniform(rng, *VEHICLE_HEIGHTS_PX) / max(box[3] - box[1], 1)
-        scale = np.clip(np.sqrt(wanted * scale), 0.3 * usual_scale, 1.8 * usual_scale)
-        centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.42, 0.42, 2) * size / scale
-    stretch = log_uniform(rng, 0.87, 1.15)
-    scales = np.maximum([scale * stretch, scale / stretch], size / extent)
-    window = np.minimum(np.round(size / scales), extent).astype(int)
+    usual_scale = zoom * min(np.sqrt(USUAL_PIXELS / extent.prod()), 1.5)
+    scale, centre = usual_scale * log_uniform(rng, 0.45, 1.25), rng.uniform(0, extent)
+    sure = example.labels[~example.labels["doubtful"]]
+    if len(sure) and rng.random() < 0.8:
+        # People outnumber vehicles in thermal sets, and small objects outnumber large ones.
+        chances = np.sqrt(sure["box"][:, 3] - sure["box"][:, 1] + 1, dtype=float)
+        chances *= np.where(sure["object_class"] == PERSON, 0.35, 1)
+        # Most vehicles are pictured from the front or the back, so side views are chosen more.
+        sides = np.maximum(sure["box"][:, 2:] - sure["box"][:, :2], 1)
+        chances *= np.clip(sides[:, 0] / sides[:, 1] / 1.3, 1, 2) ** 2
+        box = rng.choice(sure["box"], p=chances / chances.sum())
+        wanted = log_uniform(rng, MIN_WANTED_HEIGHT_PX * zoom, 0.9 * size[1])
+        scale = np.sqrt(scale * wanted / max(box[3] - box[1], 1))
+        scale = np.clip(scale, 0.2 * usual_scale, 1.7 * usual_scale)
+        centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.4, 0.4, 2) * size / scale
+        if size.prod() > LARGE_TILE_PIXELS and rng.random() < 0.2:
+            # Only a large tile can teach that a near bus is one vehicle, and not two.
+            box = sure["box"][areas(sure["box"]).argmax()]
+            filling = (size / np.maximum(box[2:] - box[:2], 1)).min() * rng.uniform(0.55, 1.05)
+            scale = min(filling, 3 * zoom)
+            centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.15, 0.15, 2) * size / scale
+    if (
+        size.prod() > LARGE_TILE_PIXELS
+        and example.completeness[VEHICLE] > 0.6
+        and rng.random() < 0.4
+    ):
+        # Or else any large, blurred tile would be taken for a near vehicle.
+        scale, centre = zoom * rng.uniform(1.2, 3), rng.uniform(0, extent)
+    stretch = log_uniform(rng, 0.92, 1.17)
+    scales = np.array([stretch, 1 / stretch]) * scale
+    scales *= max(1, *(size / extent / scales))
+    window = np.clip(np.round(size / scales), 1, extent).astype(int)
     corner = np.clip(centre - window / 2, 0, extent - window).astype(int)
     pixels = example.image[corner[1] : corner[1] + window[1], corner[0] : corner[0] + window[0]]
-    interpolation = cv2.INTER_AREA if scale < 0.8 else cv2.INTER_LINEAR
-    image = cv2.resize(pixels.astype(np.float32), size_px, interpolation=interpolation)
+    interpolation = cv2.INTER_AREA if scales.max() < 0.7 else cv2.INTER_LINEAR
+    image = cv2.resize(pixels.astype(np.float32), size.tolist(), interpolation=interpolation)
 
-    boxes = (np.vstack([example.boxes, example.ignored]) - np.tile(corner, 2)) * np.tile(
-        size / window, 2
-    )
+    features = example.features
+    if features is not None:
+        # The teacher's cell that is nearest to the centre of each of the crop's.
+        columns, rows = (
+            ((start + (np.arange(n) + 0.5) * span / n) * cells / whole).astype(int)
+            for start, span, n, cells, whole in zip(
+                corner,
+                window,
+                size // FEATURE_STRIDE_PX,
+                features.shape[1::-1],
+                extent,
+                strict=True,
+            )
+        )
+        features = features[rows[:, None], columns].astype(np.float32)
+    boxes = (example.labels["box"] - np.tile(corner, 2)) * np.tile(size / window, 2)
     if rng.random() < 0.5:
         image = cv2.flip(image, 1)
         boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
-    clipped = np.clip(boxes, 0, np.tile(size, 2))
+        features = None if features is None else features[:, ::-1]
+    labels = example.labels.copy()
+    labels["box"] = clipped = np.clip(boxes, 0, np.tile(size, 2))
     sides = clipped[:, 2:] - clipped[:, :2]
     visible = sides.prod(1) / np.maximum((boxes[:, 2:] - boxes[:, :2]).prod(1), 1e-6)
-    is_target = (visible >= MIN_VISIBLE_SHARE) & (sides.min(1) >= MIN_HEIGHT_PX)
-    is_target[len(example.boxes) :] = False
-    return Example(image, clipped[is_target], clipped[~is_target & (visible > 0)])
+    labels["doubtful"] |= (visible < MIN_VISIBLE_SHARE) | (sides[:, 1] < MIN_HEIGHT_PX)
+    labels["doubtful"] |= sides[:, 0] < MIN_HEIGHT_PX / 2
+    return replace(example, image=image, labels=labels[visible > 0], features=features)
 
 
-def _paste(crop: Example, donor: Example, rng: np.random.Generator) -> Example:
-    """Blend in a patch of another picture, so that a vehicle is not learnt by its street.
-
-    The patch need not hold a vehicle, so its seam is no clue.
-    """
-    height, width = crop.image.shape
-    patch_width, patch_height = int(rng.integers(72, 144)), int(rng.integers(56, 112))
-    x, y = rng.integers(width - patch_width), rng.integers(height - patch_height)
-    taken = np.vstack([crop.boxes, crop.ignored])
-    overlaps = (taken[:, :2] < (x + patch_width, y + patch_height)) & (taken[:, 2:] > (x, y))
-    if overlaps.all(1).any():
-        return crop
-    patch = _cut(donor, (patch_width, patch_height), rng)
-    target = crop.image[y : y + patch_height, x : x + patch_width]
-    gain = log_uniform(rng, 0.5, 1.5) * crop.image.std() / (patch.image.std() + 1e-6)
-    pixels = (patch.image - patch.image.mean()) * gain * rng.choice([-1, 1]) + target.mean()
-    weight = cv2.blur(np.ones_like(target), (13, 13), borderType=cv2.BORDER_CONSTANT)
-    target += np.clip(2 * weight - 1, 0, 1) * (pixels - target)
-    shift = np.array([x, y, x, y])
-    return Example(
-        crop.image,
-        np.vstack([crop.boxes, patch.boxes + shift]),
-        np.vstack([crop.ignored, patch.ignored + shift]),
-    )
+def _turned(example: Example, rng: np.random.Generator) -> Example:
+    """Turn a picture on its side, where its people are as low and wide as cars, but are not."""
+    labels = example.labels.copy()
+    labels["box"], labels["doubtful"] = labels["box"][:, [1, 0, 3, 2]], True
+    image = example.image.T
+    if rng.random() < 0.5:
+        image = image[::-1]
+        labels["box"][:, [1, 3]] = len(image) - labels["box"][:, [3, 1]]
+    return replace(example, image=image, labels=labels, features=None)
 
 
-def _occlude(crop: Example, donor: Example, rng: np.random.Generator) -> Example:
-    """Park one of the donor's vehicles partly in front of one of the crop's, as in a queue."""
-    sides = donor.boxes[:, 2:] - donor.boxes[:, :2]
-    shared = intersections(donor.boxes, donor.boxes).sum(axis=1) - areas(donor.boxes)
-    clear = donor.boxes[(sides.min(axis=1) >= 24) & (shared < 0.1 * areas(donor.boxes))]
-    if not (len(crop.boxes) and len(clear)):
-        return crop
-    behind, source = rng.choice(crop.boxes), rng.choice(clear)
-    scale = (behind[3] - behind[1]) * rng.uniform(1, 1.4) / (source[3] - source[1])
-    width, height = (source[2:] - source[:2]) * scale
-    hidden_px = rng.uniform(0.15, 0.6) * (behind[2] - behind[0])
-    left = behind[0] + hidden_px - width if rng.random() < 0.5 else behind[2] - hidden_px
-    top = behind[1] + rng.uniform(-0.1, 0.2) * height
-    size = crop.image.shape[::-1]
-    box = np.clip([left, top, left + width, top + height], 0, size * 2)[None]
-    covered = intersections(box, crop.boxes)[0] / areas(crop.boxes)
-    if areas(box)[0] < 0.5 * width * height or (covered > 0.65).any():
-        return crop
-
-    warp = np.array([[scale, 0, left - scale * source[0]], [0, scale, top - scale * source[1]]])
-    smooth = cv2.GaussianBlur(donor.image, (0, 0), 0.4 / scale) if scale < 0.7 else donor.image
-    pixels = cv2.warpAffine(smooth, warp, size, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
-    # A squircle is nearer to a vehicle's outline than its box is.
-    across = np.abs((np.arange(size[0]) - left) * 2 / width - 1)
-    down = np.abs((np.arange(size[1]) - top) * 2 / height - 1)[:, None]
-    weight = np.clip(2 * (1.35 - across**4 - down**4), 0, 1).astype(np.float32)
-    inside = weight > 0.5
-    if not inside.any():
-        return crop
-    gain = log_uniform(rng, 0.7, 1.5) * crop.image[inside].std() / (pixels[inside].std() + 1e-6)
-    pixels = (pixels - pixels[inside].mean()) * gain + crop.image[inside].mean()
-    image = crop.image + weight * (pixels - crop.image)
-    return Example(image, np.vstack([crop.boxes, box]), crop.ignored)
+def _vary(
+    crop: Example,
+    draw: Callable[[], Example],
+    cutouts: Sequence[pasting.Cutout],
+    rng: np.random.Generator,
+) -> Example:
+    for _ in range(rng.poisson(crop.image.size / PIXELS_PER_PATCH)):
+        height = int(rng.integers(40, 100))
+        size = np.array([min(int(height * rng.uniform(1.3, 2.6)), MIN_TILE_PX + 64), height])
+        patch = _cut(replace(draw(), features=None), size, 1, rng)
+        crop = pasting.add_patch(crop, patch, rng)
+    if rng.random() < 0.3:
+        crop = pasting.add_vehicle_in_front(crop, draw(), rng)
+    if rng.random() < 0.15:
+        crop = pasting.add_posts(crop, rng)
+    if rng.random() < 0.15:
+        crop = pasting.add_solids(crop, rng)
+    if rng.random() < (0.15 if crop.is_thermal else 0.5):
+        crop = replace(crop, image=vary_heat(crop.image, crop.boxes(), rng))
+    if cutouts and crop.is_thermal and rng.random() < 0.25:
+        crop = pasting.add_person(crop, cutouts, rng)
+    if cutouts and rng.random() < 0.25:
+        crop = pasting.add_heap(crop, cutouts, rng)
+    image = vary_camera(crop.image, rng)
+    if rng.random() < 0.06:
+        pasting.write_text(image, rng)
+    return replace(crop, image=image)

@@ -1,10 +1,11 @@
 """MobileNetV4-Conv-Small (Qin et al., 2024), with the layer names of its ImageNet weights."""
 
+import re
+
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
 from torch import nn
 
+from polar_vehicle_detection.onnx_model import pretrained_weights
 from polar_vehicle_detection.training.detector.depthwise import Depthwise
 
 WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
@@ -78,13 +79,10 @@ class MobileNet(nn.Module):
             ]
         )
         if pretrained:
-            renamed = {
-                name.replace("conv_stem", "stem.conv").replace("bn1", "bn"): weights
-                for name, weights in load_file(
-                    hf_hub_download(WEIGHTS, "model.safetensors")
-                ).items()
-            }
-            renamed = {f"stem.{k}" if k.startswith("bn.") else k: v for k, v in renamed.items()}
+            renamed = {}
+            for name, weights in pretrained_weights(WEIGHTS).items():
+                name = re.sub("^bn1", "stem.bn", name.replace("conv_stem", "stem.conv"))
+                renamed[name.replace("bn1", "bn")] = torch.tensor(weights)
             # Each plane starts as a share of a grey picture.
             grey = renamed["stem.conv.weight"].sum(1, keepdim=True) / planes
             renamed["stem.conv.weight"] = grey.repeat(1, planes, 1, 1)

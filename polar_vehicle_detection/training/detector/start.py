@@ -1,66 +1,67 @@
 """Make a trainable network from a detector's model file, to fine-tune it."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
-from scipy.optimize import minimize
 from torch import nn
 
+from polar_vehicle_detection.errors import InputError
 from polar_vehicle_detection.onnx_model import open_onnx_model
-from polar_vehicle_detection.training.detector.crops import Example
-from polar_vehicle_detection.training.detector.network import (
-    DetectorNetwork,
-    detection_loss,
-    planes_of,
-)
+from polar_vehicle_detection.recognition.contrast import SCALES_PX
+from polar_vehicle_detection.training.detector.calibration import CALIBRATION_KEY, fold_in
+from polar_vehicle_detection.training.detector.mobilenet import Convolution
+from polar_vehicle_detection.training.detector.network import DetectorNetwork
+
+
+class _FixedNormalisation(nn.BatchNorm2d):
+    """One camera's statistics would make the network forget all the others."""
+
+    def train(self, mode: bool = True) -> "_FixedNormalisation":
+        return super().train(False)
 
 
 @torch.no_grad()
-def start_from(network: DetectorNetwork, model: Path, crops: Sequence[Example]) -> None:
-    """Give `network` the model's weights, and batch statistics measured on `crops`.
+def start_from(model: Path) -> tuple[DetectorNetwork, np.ndarray | None]:
+    """Return the model's network as it was before calibration, and that calibration.
 
-    The file has each batch normalisation folded into its convolution. They are parted again so
-    that the two together give the same output as before.
+    A model of the first release has other heads, so it gives only its backbone, and None.
     """
-    open_onnx_model(model, "detector")
+    session = open_onnx_model(model, "detector")
+    if len(session.get_inputs()) > 1:
+        raise InputError(f"{model} is the teacher, which cannot be fine-tuned")
+    calibration = session.get_modelmeta().custom_metadata_map.get(CALIBRATION_KEY)
     graph = onnx.load(model).graph
     arrays = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
     # Both the file and the hooks take the convolutions in the order in which they run.
-    folded = (
-        [torch.tensor(arrays[name]) for name in node.input[1:]]
-        for node in graph.node
-        if node.op_type == "Conv"
-    )
-    scale = bias = torch.empty(0)
+    convolutions = (node.input[1:] for node in graph.node if node.op_type == "Conv")
 
-    def load(layer: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
-        nonlocal scale, bias
-        if isinstance(layer, nn.Conv2d):
-            weight, bias = next(folded)
-            if layer is network.output:
-                layer.bias.copy_(bias)
-            else:
-                scale = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
-                weight /= scale[:, None, None, None]
-            layer.weight.copy_(weight)
-        elif isinstance(layer, nn.BatchNorm2d):
-            variance, mean = torch.var_mean(inputs[0], dim=(0, 2, 3))
-            layer.running_mean.copy_(mean)
-            layer.running_var.copy_(variance)
-            layer.weight.copy_(scale * (variance + layer.eps).sqrt())
-            layer.bias.copy_(scale * mean + bias)
+    def load(layer: nn.Module, _: Sequence[torch.Tensor]) -> None:
+        weight, bias = (torch.tensor(arrays[name]) for name in next(convolutions))
+        if isinstance(layer, Convolution):
+            # The file has the normalisation folded in. Its gain is parted from the filter again,
+            # so that one learning rate suits every filter.
+            gain = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+            layer.conv.weight.copy_(weight / gain[:, None, None, None])
+            layer.bn = _FixedNormalisation(len(gain)).eval()
+            layer.bn.weight.copy_(gain * (1 + layer.bn.eps) ** 0.5)
+            layer.bn.bias.copy_(bias)
+        else:
+            layer.load_state_dict({"weight": weight, "bias": bias})
 
-    hooks = [layer.register_forward_pre_hook(load) for layer in network.modules()]
-    logits, sides = network.eval()(planes_of(crops))
+    network = DetectorNetwork(pretrained=False).eval()
+    known = network if calibration else network.backbone
+    layers = [layer for layer in known.modules() if isinstance(layer, Convolution)]
+    layers += network.heads.output if calibration else []
+    hooks = [layer.register_forward_pre_hook(load) for layer in layers]
+    network(torch.zeros(1, len(SCALES_PX), 64, 64))
     for hook in hooks:
         hook.remove()
-
-    # The file's scores were calibrated after training, and the loss wants them as they were.
-    def loss(line: Sequence[float]) -> float:
-        return float(detection_loss(line[0] * logits + line[1], sides, crops))
-
-    start = [[1.0, 0.0], [0.3, 0.0], [0.3, -1.0]]
-    options = {"initial_simplex": start, "xatol": 0.01}
-    network.rescale_scores(*minimize(loss, start[0], method="Nelder-Mead", options=options).x)
+    if not calibration:
+        return network, None
+    slope, intercept = line = np.array(json.loads(calibration))
+    fold_in(network, 1 / slope, -intercept / slope)
+    return network, line

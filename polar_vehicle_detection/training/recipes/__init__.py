@@ -2,11 +2,12 @@
 
 # `module:function` in this folder. The function takes a `Job`, and returns the file that it made.
 RECIPES = {
+    "detector": "detectors:detector",
+    "teacher": "detectors:teacher",
     "thermal_cue": "cues:thermal_cue",
     "polar_cue": "cues:polar_cue",
     "vehicle_window": "windows:vehicle_window",
     "polar_window": "windows:polar_window",
-    "zeroed_window": "windows:zeroed_window",
     "paper_vehicle": "paper:paper_vehicle",
     "paper_type": "paper:paper_type",
 }

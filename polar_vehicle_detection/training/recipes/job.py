@@ -26,7 +26,6 @@ THERMAL_TYPES = Path(__file__).with_name("thermal_types.csv")
 class Job:
     data: Path  # the folder of the public data sets
     work: Path  # for renderings, checkpoints and the model
-    more: tuple[Path, ...] = ()  # further sets that a model's card names
     trial: bool = False  # a few steps on a few pictures, to check the set-up
 
     def steps(self, count: int) -> int:
@@ -47,16 +46,21 @@ class Job:
         return folder.absolute() / "images.json"
 
 
+def thermal_types(table: Path = THERMAL_TYPES) -> dict[str, list[tuple[np.ndarray, str]]]:
+    """Return the model-labelled types of some thermal vehicles: each picture's boxes and types."""
+    types = defaultdict(list)
+    with table.open() as file:
+        for image, *box, kind in islice(csv.reader(file), 1, None):
+            types[image].append((np.array(box, float), kind))
+    return types
+
+
 def with_types(
     scenes: Iterable[Scene], folder: str, table: Path = THERMAL_TYPES
 ) -> Iterator[Scene]:
     """Give the vehicles of a set's `folder`, such as thermal-msrs/train, model-labelled types."""
-    rows = defaultdict(list)
-    with table.open() as file:
-        for row in csv.DictReader(file):
-            rows[row["image"]].append(row)
+    types = thermal_types(table)
     for scene in scenes:
-        for row in rows[f"{folder}/{scene.name}"]:
-            box = np.array([[float(row[side]) for side in ("x1", "y1", "x2", "y2")]])
-            scene.labels[iou(box, scene.boxes).argmax()] = row["type"]
+        for box, kind in types[f"{folder}/{scene.name}"]:
+            scene.labels[iou(box[None], scene.boxes).argmax()] = kind
         yield scene

@@ -1,21 +1,24 @@
 """Recipes of the window networks."""
 
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
 
 from polar_vehicle_detection.io.labels import read_coco
-from polar_vehicle_detection.training.recipes.job import AS_MOSAICS, Job, with_types
-from polar_vehicle_detection.training.scenes import Scene, Source
+from polar_vehicle_detection.recognition.cells import VEHICLE
+from polar_vehicle_detection.recognition.windows import Planes
+from polar_vehicle_detection.stamped import type_name
+from polar_vehicle_detection.training.detector.example import Example
+from polar_vehicle_detection.training.recipes.detector_data import PUBLIC_SETS
+from polar_vehicle_detection.training.recipes.job import AS_MOSAICS, TRIAL_PICTURES, Job, with_types
+from polar_vehicle_detection.training.scenes import IGNORED, Scene, Source
 from polar_vehicle_detection.training.windows.model import make_window_network
 
 GREY_STEPS, POLAR_STEPS = 8000, 5000
 
 
 def vehicle_window(job: Job) -> Path:
-    """`job.more` holds more street scenes."""
     msrs, camel = (
         with_types(job.scenes(f"{name}/train.json"), f"{name}/train")
         for name in ("thermal-msrs", "thermal-camel")
@@ -23,7 +26,8 @@ def vehicle_window(job: Job) -> Path:
     # Neighbouring frames are nearly the same, so every tenth block of 22 is held out.
     names = sorted(image.path.name for image in read_coco(job.data / "thermal-msrs/train.json"))
     held_out = {name for index, name in enumerate(names) if index // 22 % 10 == 4}
-    streets = chain(*map(job.scenes, [Path("visible-streets/train.json"), *job.more]))
+    roads = PUBLIC_SETS["visible-roads"].read(job.data)
+    streets = map(_scene, islice(roads, TRIAL_PICTURES if job.trial else None), count())
     simulated = job.stills("thermal-stills", 160, kind="thermal", seed=1)
     sources = [
         Source("thermal-msrs", msrs, 32, held_out_names=held_out),
@@ -38,22 +42,16 @@ def vehicle_window(job: Job) -> Path:
     return out
 
 
+def _scene(example: Example, number: int) -> Scene:
+    vehicles = example.labels[example.labels["object_class"] == VEHICLE]
+    labels = [IGNORED if v["doubtful"] else type_name(v["type_probabilities"]) for v in vehicles]
+    boxes = vehicles["box"].astype(float)
+    return Scene(Planes(example.image), boxes, np.array(labels, object), "roads", str(number))
+
+
 def polar_window(job: Job) -> Path:
     out = job.work / "polar_window.onnx"
     make_window_network(_polar_sources(job), "polar", job.steps(POLAR_STEPS), out)
-    return out
-
-
-def zeroed_window(job: Job) -> Path:
-    """`polar_window` with Q = U = 0: the control by which polarisation's worth is measured."""
-
-    def zeroed(scene: Scene) -> Scene:
-        zeros = np.zeros_like(scene.planes.i)
-        return replace(scene, planes=replace(scene.planes, q=zeros, u=zeros))
-
-    sources = [replace(each, scenes=map(zeroed, each.scenes)) for each in _polar_sources(job)]
-    out = job.work / "zeroed_window.onnx"
-    make_window_network(sources, "polar", job.steps(POLAR_STEPS), out)
     return out
 
 

@@ -16,8 +16,8 @@ from polar_vehicle_detection.recognition.windows import BACKGROUND
 from polar_vehicle_detection.recognition.windows.views import WindowInput
 from polar_vehicle_detection.stamped import VEHICLE_TYPES, Frame
 from polar_vehicle_detection.training.augment import log_uniform, vary_camera
-from polar_vehicle_detection.training.detector.decoys import add_decoy, cut_decoys
 from polar_vehicle_detection.training.scenes import IGNORED, Scene
+from polar_vehicle_detection.training.windows.decoys import add_decoy, cut_decoys
 from polar_vehicle_detection.training.windows.sets import (
     Sampling,
     folds_by_recording,

@@ -15,7 +15,7 @@ from polar_vehicle_detection.recognition.windows.network import KIND, TYPES, VEH
 from polar_vehicle_detection.recognition.windows.views import VIEWS
 from polar_vehicle_detection.stamped import UNKNOWN_TYPE, VEHICLE_TYPES
 from polar_vehicle_detection.training.export import export_onnx
-from polar_vehicle_detection.training.fit import fit
+from polar_vehicle_detection.training.fit import checkpoint_for, fit
 from polar_vehicle_detection.training.scenes import Source
 from polar_vehicle_detection.training.windows.batches import NO_TYPE, WindowPool, read_pools
 from polar_vehicle_detection.training.windows.network import WindowLayers, stacked, window_loss
@@ -39,8 +39,9 @@ def make_window_network(
     view = VIEWS[view_name]
     splits = [read_pools(source.scenes, view, source.held_out_names) for source in sources]
     pools, held_out = zip(*splits, strict=True)
-    tasks, checkpoint = _tasks(sources, pools), out.with_suffix(".checkpoint")
+    tasks = _tasks(sources, pools)
     shares = np.array([source.weight for source in sources]) / sum(s.weight for s in sources)
+    checkpoint = checkpoint_for(out, pools, shares, steps, seed, pretrained)
     torch.manual_seed(seed)
     layers = WindowLayers(view.polarimetric, pretrained and not checkpoint.exists())
     layers.to(memory_format=torch.channels_last)
