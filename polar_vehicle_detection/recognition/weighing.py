@@ -104,8 +104,10 @@ def weigh(
     )
     boxes, scores = np.vstack([boxes, new]), np.append(scores, np.full(len(new), UNSEEN_SCORE))
     window = _window_evidence(model, planes, boxes, detected)
-    log_odds = _log_odds(scores) + cues.evidence(boxes, simulated=False) + window
-    kept = _best_on_its_vehicle(boxes, log_odds) & (window > 0)
+    evidence = cues.evidence(boxes, simulated=False)
+    log_odds = _log_odds(scores) + evidence + window
+    # The detector has judged a region's looks already, so a new box needs a cue's evidence too.
+    kept = _best_on_its_vehicle(boxes, log_odds) & (window > 0) & (evidence > 0)
     kept[:detected] = True
     return Found(boxes[kept], expit(log_odds[kept]), expit(log_odds[kept]))
 

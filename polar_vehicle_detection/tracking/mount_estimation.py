@@ -16,7 +16,7 @@ from polar_vehicle_detection.tracking.filters.vehicle.sizes import SIZES
 from polar_vehicle_detection.tracking.mount_fit import OUTLINE_SPREAD, footprints, solve_plane
 
 MIN_VEHICLES = 5  # for a mount to put in a rig file
-MAX_PITCH_SIGMA_DEG = 2.0
+MAX_PITCH_SIGMA_DEG = 3.0  # as for a guessed angle in `GIVEN_MOUNTS`, which the tracker can mend
 BOXES_PER_VEHICLE = 8
 SAMPLE_S = 0.2
 MAX_HIDDEN = 0.3
