@@ -16,6 +16,7 @@ import yaml
 
 from polar_vehicle_detection.cli.main import pvd
 from polar_vehicle_detection.pipeline.rig import Rig
+from polar_vehicle_detection.resources import MODELS
 from polar_vehicle_detection.simulation import recording, stills
 from polar_vehicle_detection.simulation.scene_settings import SceneSettings
 from polar_vehicle_detection.simulation.simulator import Simulator
@@ -79,6 +80,7 @@ def files(tmp_path_factory):
     picture = min(folder.glob("frames/*.png")).name
     (folder / "found.csv").write_text(f"frame,image,x1,y1,x2,y2,score\n0,{picture},9,9,50,40,0.9\n")
     (folder / "poses.txt").write_text("0 0 0 0 0 0 0 1\n1 5 0 0 0 0 0 1\n")
+    shutil.copy(MODELS / "detector.onnx", folder / "mine.onnx")
     (folder / "mine.py").write_text(example("mine.py"))
     return folder
 

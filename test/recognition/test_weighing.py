@@ -79,12 +79,17 @@ def test_the_simulator_never_weakens_or_removes_a_box(seed):
 
 @pytest.mark.parametrize("simulated", [True, False])
 def test_an_unexplained_candidate_goes_to_the_window_model(simulated):
-    cues = fused([LEFT, RIGHT], polar=[LEFT, RIGHT])
+    cues = fused([LEFT, RIGHT], polar=[LEFT, RIGHT], motion=[RIGHT])
     found = run([LEFT], [0.9], cues, Says(0.999, simulated))
     assert found.boxes.tolist() == [LEFT, RIGHT]
     assert found.scores[1] > 0.5
     assert found.simulation_only.tolist() == [False, simulated]
     assert run([LEFT], [0.9], cues, Says(0.1, simulated)).boxes.tolist() == [LEFT]
+
+
+def test_looks_alone_add_no_box_that_the_detector_passed_over():
+    model = Says(0.999, simulation_only=False, needs_polarisation=False)
+    assert run([LEFT], [0.9], fused([RIGHT], motion=[]), model).boxes.tolist() == [LEFT]
 
 
 def test_one_vehicle_is_raised_once():
