@@ -15,6 +15,7 @@ from polar_vehicle_detection.cli.options import (
 )
 from polar_vehicle_detection.cli.options.outputs import claim
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.upright import quarter_turns
 
 if TYPE_CHECKING:
     from polar_vehicle_detection.geometry.camera import Camera
@@ -132,7 +133,10 @@ def command(
                 if odometry := path_of_base.at(result.stamp_ns):
                     writer.write(frame, moved(result, odometry.pose_as_sent))
     if events:
-        results, site = list(results), Site(rig.site, rig.origin)
+        results, site = (
+            list(results),
+            Site(rig.site, rig.origin, quarter_turns(rig.cameras[rig.primary].mount)),
+        )
         numbers = {found.stamp_ns: frame for frame, found in frames}
         with TableWriter(events, EVENT_COLUMNS) as table:
             for event in (one for result in results for one in site.update(result).events):

@@ -11,7 +11,7 @@ from polar_vehicle_detection.site.settings import Place, SiteSettings
 from polar_vehicle_detection.stamped import Track
 
 # A box's lower edge is the vehicle's nearest wheel; its footprint's centre is a little above.
-FOOT_SHARE = 0.9
+FOOT_SHARES = ((0.5, 0.9), (0.1, 0.5), (0.5, 0.1), (0.9, 0.5))  # for each quarter turn
 VEHICLE_SIZE_M = 2.5
 OUTLINE_STEPS = 24
 
@@ -56,15 +56,17 @@ def box_size(box: np.ndarray) -> float:
     return math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]), 1.0))
 
 
-def foot_px(box: np.ndarray) -> np.ndarray:
+def foot_px(box: np.ndarray, turns: int = 0) -> np.ndarray:
+    """`turns` are the `quarter_turns` of a rolled camera, whose ground is at another edge."""
     x1, y1, x2, y2 = box
-    return np.array([(x1 + x2) / 2, y1 + FOOT_SHARE * (y2 - y1)])
+    across, down = FOOT_SHARES[turns]
+    return np.array([x1 + across * (x2 - x1), y1 + down * (y2 - y1)])
 
 
-def foot_of(track: Track, place: Place) -> tuple[np.ndarray, float] | None:
+def foot_of(track: Track, place: Place, turns: int) -> tuple[np.ndarray, float] | None:
     """Return where a vehicle stands, and the size that sets its margins, in a place's units."""
     if place.px is not None:
-        return foot_px(track.box), box_size(track.box)
+        return foot_px(track.box, turns), box_size(track.box)
     if track.position_m is None:
         return None
     return track.position_m[:2], VEHICLE_SIZE_M + 2 * (track.range_sigma_m or 0.0)

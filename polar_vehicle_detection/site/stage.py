@@ -36,9 +36,12 @@ class _Watches:
 
 
 class Site:
-    """`origin` is needed if a place is given by `lat_lon`."""
+    """`origin` is needed if a place is given by `lat_lon`. `turns` is as for `foot_px`."""
 
-    def __init__(self, settings: SiteSettings, origin: Origin | None = None) -> None:
+    def __init__(
+        self, settings: SiteSettings, origin: Origin | None = None, turns: int = 0
+    ) -> None:
+        self._turns = turns
         self._settings, self._journeys = settings, Journeys(settings)
         self._points = {name: points_of(place, origin) for name, place in settings.places.items()}
         self._directions = {name: line.direction_names() for name, line in settings.lines.items()}
@@ -89,11 +92,11 @@ class Site:
 
     def _step(self, journey: Journey, watches: _Watches) -> Iterator[_Held]:
         for name, line in watches.lines.items():
-            foot = foot_of(journey.track, self._settings.lines[name])
+            foot = foot_of(journey.track, self._settings.lines[name], self._turns)
             if foot and (crossing := line.step(*foot, journey.last_s)):
                 yield self._crossed(journey, name, crossing)
         for name, zone in watches.zones.items():
-            if foot := foot_of(journey.track, self._settings.zones[name]):
+            if foot := foot_of(journey.track, self._settings.zones[name], self._turns):
                 for event, time_s in zone.step(*foot, journey.last_s, journey.still_s):
                     yield self._event(journey, event, name, time_s), None
 

@@ -1,6 +1,7 @@
 """Tracks to events at the site's lines and zones."""
 
 from polar_vehicle_detection.errors import InputError
+from polar_vehicle_detection.geometry.upright import quarter_turns
 from polar_vehicle_detection.pipeline import topics
 from polar_vehicle_detection.pipeline.pairing import Wait
 from polar_vehicle_detection.pipeline.rig import Rig
@@ -27,7 +28,10 @@ class SiteStage(Stage[Tracks]):
         super().__init__("site", topics.TRACKS, companions, {topics.EVENTS: rig.base_frame})
 
     def start(self, rig: Rig) -> None:
-        self._site, self._rig = Site(rig.site, rig.origin), rig
+        self._site, self._rig = (
+            Site(rig.site, rig.origin, quarter_turns(rig.cameras[rig.primary].mount)),
+            rig,
+        )
 
     def process(self, tracks: Tracks, inputs: Inputs, outputs: Outputs) -> None:
         info, camera = inputs.get(self._info), self._rig.cameras[self._rig.primary]

@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from polar_vehicle_detection.geometry.camera import Mount
+from polar_vehicle_detection.geometry.upright import Upright, quarter_turns
+from polar_vehicle_detection.site.places import foot_px
+
+
+@pytest.mark.parametrize("roll_deg", [0, 90, 180, -90])
+def test_a_rolled_cameras_vehicles_stand_on_the_edge_nearest_the_ground(roll_deg):
+    turns = quarter_turns(Mount(xyz_m=(0, 0, 6), rpy_deg=(roll_deg, 10, 0)))
+    box = np.array([100.0, 50, 180, 90])
+    upright_box, upright_foot = Upright((320, 256), (320, 256), turns).boxes(
+        np.array([box, np.tile(foot_px(box, turns), 2)])
+    )
+    assert upright_foot[:2] == pytest.approx(foot_px(upright_box))
